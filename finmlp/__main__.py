@@ -1,0 +1,5 @@
+"""`python -m finmlp` is the `finmlp` command."""
+
+from finmlp.cli.main import main
+
+main()

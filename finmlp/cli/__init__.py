@@ -1,0 +1,1 @@
+"""The terminal: each command parses its arguments, calls the public API and prints."""

@@ -1,0 +1,1 @@
+"""Keras networks from settings. Knows nothing about prices."""

@@ -1,0 +1,1 @@
+"""What a network learns. The only code that looks forward."""

@@ -1,0 +1,1 @@
+"""From scores to weights to equity. Knows nothing about models."""

@@ -1,0 +1,1 @@
+"""Folds, scaling, the compiled engine and the baselines."""
