@@ -1,0 +1,1 @@
+"""One module a topic, each with a `run` that yields timings."""

@@ -1,0 +1,27 @@
+"""What every benchmark shares. A result is a ratio of two timings taken in one run."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Timing:
+    """The same work, timed in finmlp and in a peer."""
+
+    work: str
+    seconds: float
+    peer: str
+    peer_seconds: float
+    goal: float
+    """The least that peer_seconds / seconds should be. "At most 3 times as long" is 1 / 3."""
+
+
+def best_of(work: Callable[[], object], repeats: int = 3) -> float:
+    """The shortest of several timings of `work`, in seconds."""
+    seconds = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        seconds.append(time.perf_counter() - start)
+    return min(seconds)
