@@ -1,0 +1,80 @@
+"""Runs one feature, and brings whatever it returns to frames of all the symbols."""
+
+import copy
+import traceback
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from finmlp.data.prices import Prices
+from finmlp.errors import ConfigError, DataError, FinmlpError, listing
+from finmlp.features.registry import FeatureSpec
+
+EXPECTED = "Return a frame shaped like prices.close, a series by date, or a dict of those."
+
+
+def columns_of(spec: FeatureSpec, prices: Prices) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Each column by name, as a float frame: dates x symbols, or else on the clocks of `prices.bars`."""
+    feature, arguments = spec.feature, spec.arguments()
+    try:
+        result: Any = feature.function(prices if feature.built_in else copy.deepcopy(prices), **arguments)
+        labelled = result.items() if isinstance(result, Mapping) else result
+        for label, column in labelled if isinstance(result, Mapping | Iterator) else [("", result)]:
+            yield f"{spec.name}_{label}".removesuffix("_"), _as_frame(column, prices)
+    except DataError as error:
+        raise DataError(f"feature {spec.name!r}: {str(error).rstrip('.')}. Remove it from `features`.") from None
+    except FinmlpError as error:
+        raise type(error)(f"feature {spec.name!r}: {error}") from error.__cause__
+    except Exception as error:
+        if feature.built_in:
+            raise
+        raise ConfigError(f"feature {spec.name!r} failed: {describe_failure(error, feature.file)}") from error
+
+
+def is_dated(column: pd.DataFrame) -> bool:
+    """Whether a column is dates x symbols, and not on the symbols' own clocks."""
+    return isinstance(column.index, pd.DatetimeIndex)
+
+
+def describe_failure(error: BaseException, file: str) -> str:
+    """An exception in a user's code, with the last line of `file` that it passed through."""
+    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
+    return f"{type(error).__name__}: {error}" + (f" ({file}, line {lines[-1]})" if lines else "")
+
+
+def _as_frame(column: Any, prices: Prices) -> pd.DataFrame:
+    if isinstance(column, np.ndarray | pd.Index) and column.shape in (prices.close.shape, prices.dates.shape):
+        column = (
+            pd.DataFrame(column, prices.dates, prices.symbols) if column.ndim == 2 else pd.Series(column, prices.dates)
+        )
+    if isinstance(column, pd.Series) and isinstance(column.index, pd.DatetimeIndex):
+        values = _numbers(_on_dates(column.to_frame(), prices))
+        return pd.DataFrame(np.broadcast_to(values, prices.close.shape), prices.dates, prices.symbols, copy=False)
+    if not isinstance(column, pd.DataFrame):
+        shape = f" of shape {column.shape}" if getattr(column, "shape", ()) else ""
+        raise ConfigError(f"it returned {'nothing' if column is None else type(column).__name__}{shape}. {EXPECTED}")
+    if not column.columns.is_unique or not column.columns.isin(prices.symbols).any():
+        raise ConfigError(f"its frame's columns ({listing(column.columns, 5)}) are not the symbols. {EXPECTED}")
+    column = _on_dates(column, prices) if is_dated(column) else _on_bars(column, prices)
+    return pd.DataFrame(_numbers(column.reindex(columns=prices.symbols)), column.index, prices.symbols, copy=False)
+
+
+def _on_dates(frame: pd.DataFrame, prices: Prices) -> pd.DataFrame:
+    if not frame.index.is_unique or (len(frame) and not frame.index.isin(prices.dates).any()):
+        raise ConfigError(f"its dates are repeated, or are not those of the prices. {EXPECTED}")
+    return frame.reindex(prices.dates)
+
+
+def _on_bars(frame: pd.DataFrame, prices: Prices) -> pd.DataFrame:
+    if not frame.index.equals(pd.RangeIndex(prices.bars.counts.max())):
+        raise ConfigError(f"its frame's rows are neither dates nor those of prices.bars.close. {EXPECTED}")
+    return frame
+
+
+def _numbers(frame: pd.DataFrame) -> Any:
+    try:
+        return frame.astype(float).to_numpy()
+    except (TypeError, ValueError) as error:
+        raise ConfigError(f"its values are not numbers ({error}). Return numbers or booleans.") from None
