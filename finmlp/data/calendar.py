@@ -8,11 +8,14 @@ import pandas as pd
 
 BarSize = Literal["intraday", "daily", "weekly", "monthly"]
 FIRST_BARS = 30
+FIRST_DAYS = 8  # of intraday bars: a whole week after a first day that may be cut short
+DAY = pd.Timedelta(days=1)
+TRADING_DAYS = {7: 365, 6: 312}  # a year, by trading days a week; otherwise 252
 
 
 @dataclass(frozen=True)
 class Calendar:
-    """How often bars come."""
+    """How often bars come. Quarterly and yearly bars count as monthly, with fewer periods a year."""
 
     size: BarSize
     periods_per_year: float
@@ -20,14 +23,36 @@ class Calendar:
 
 def infer_calendar(dates: pd.DatetimeIndex) -> Calendar:
     """The calendar that the first of `dates` keep."""
-    first = dates[:FIRST_BARS]
-    days = float(np.median(np.diff(first) / np.timedelta64(1, "D"))) if len(first) > 1 else 1.0
-    if days > 20:
-        return Calendar("monthly", 12)
-    if days > 4:
-        return Calendar("weekly", 52)
-    opening = dates[dates < dates[0].normalize() + pd.Timedelta(days=14)] if days < 0.9 else first
-    days_a_year = 365 if opening.dayofweek.nunique() == 7 else 252
-    if days >= 0.9:
-        return Calendar("daily", days_a_year)
-    return Calendar("intraday", days_a_year * float(opening.normalize().value_counts().median()))
+    step = bar_length(dates)
+    size = bar_size(step)
+    if size == "monthly":
+        return Calendar(size, 12 / round(step / DAY / 30.4))
+    if size == "weekly":
+        return Calendar(size, 52 / round(step / DAY / 7))
+    days_a_year = TRADING_DAYS.get(days_a_week(dates), 252)
+    return Calendar(size, days_a_year * (1 if size == "daily" else float(_bars_by_day(dates).median())))
+
+
+def bar_length(dates: pd.DatetimeIndex) -> pd.Timedelta:
+    """The usual time from one of the first bars to the next."""
+    steps = np.sort(np.diff(dates[:FIRST_BARS].to_numpy()))
+    return pd.Timedelta(steps[(len(steps) - 1) // 2]) if len(steps) else DAY
+
+
+def bar_size(length: pd.Timedelta) -> BarSize:
+    """What bars that are usually `length` apart are called."""
+    days = length / DAY
+    return "intraday" if days < 0.9 else "daily" if days <= 4 else "weekly" if days <= 20 else "monthly"
+
+
+def days_a_week(dates: pd.DatetimeIndex) -> int:
+    """On how many days of the week daily or shorter bars come. A stray bar, or a Sunday evening, is not a day."""
+    if bar_length(dates) < 0.9 * DAY:
+        counts = _bars_by_day(dates)
+        return int(counts.index[counts > counts.median() / 2].dayofweek.nunique())
+    counts = dates[:FIRST_BARS].dayofweek.value_counts()
+    return int((counts >= counts.max() / 2).sum())
+
+
+def _bars_by_day(dates: pd.DatetimeIndex) -> pd.Series:
+    return dates[: dates.searchsorted(dates[0].normalize() + FIRST_DAYS * DAY)].normalize().value_counts()

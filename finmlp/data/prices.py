@@ -31,6 +31,8 @@ class Prices:
     volume: pd.DataFrame | None = None
     outside: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     """Other series by name, shaped like `close`: at each date, the latest value that was known then."""
+    stated_periods_per_year: float | None = None
+    """Takes the place of the number that the dates suggest."""
 
     @property
     def dates(self) -> pd.DatetimeIndex:
@@ -56,7 +58,8 @@ class Prices:
     @cached_property
     def calendar(self) -> Calendar:
         """Bar size and periods a year."""
-        return infer_calendar(self.dates)
+        inferred = infer_calendar(self.dates)
+        return Calendar(inferred.size, self.stated_periods_per_year or inferred.periods_per_year)
 
     @property
     def periods_per_year(self) -> float:
@@ -95,7 +98,8 @@ class Prices:
         end = self.dates.searchsorted(date, side="right")
         started = self.close.iloc[:end].notna().any().to_numpy()
         fields: dict[str, Any] = {name: frame.iloc[:end, started] for name, frame in self.fields.items()}
-        return replace(self, **fields, outside={name: frame.iloc[:end, started] for name, frame in self.outside.items()})
+        outside = {name: frame.iloc[:end, started] for name, frame in self.outside.items()}
+        return replace(self, **fields, outside=outside)
 
     def to_frame(self) -> pd.DataFrame:
         """A long table with a row for each bar: date, symbol and the fields."""

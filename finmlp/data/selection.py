@@ -1,0 +1,57 @@
+"""The user's choice of symbols and dates."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from finmlp.config.data import DataConfig
+from finmlp.data.prices import Prices, show_date
+from finmlp.errors import DataError, suggestion
+
+
+def select(prices: Prices, config: DataConfig) -> Prices:
+    """The bars that `symbols`, `start`, `end` and `exclude` leave, without any date or symbol that has none."""
+    present = prices.close.notna().to_numpy()
+    kept = present & between(prices.dates, config.start, config.end)[:, None]
+    if config.symbols:
+        wanted = [_position(prices, symbol, "symbols") for symbol in config.symbols]
+        kept[:, np.setdiff1d(np.arange(len(prices.symbols)), wanted)] = False
+    for rule in config.exclude:
+        columns = slice(None) if rule.symbol is None else _position(prices, rule.symbol, "exclude")
+        kept[between(prices.dates, rule.date or rule.start, rule.date or rule.end), columns] = False
+    if not kept.any():
+        span = f"{show_date(prices.dates[0])} to {show_date(prices.dates[-1])}"
+        raise DataError(f"no bars are left. The prices run from {span}: check data.start, end, symbols and exclude.")
+
+    rows, columns_kept = kept.any(axis=1), kept.any(axis=0)
+    if (kept != present).any():
+        masked: dict[str, Any] = {name: frame.where(kept) for name, frame in prices.fields.items()}
+        prices = replace(prices, **masked)
+    if rows.all() and columns_kept.all():
+        return prices
+    return _each_frame(prices, lambda frame: frame.loc[rows, columns_kept])
+
+
+def between(dates: pd.DatetimeIndex, start: str | None, end: str | None) -> NDArray[np.bool_]:
+    """Which of `dates` lie from the beginning of `start` to the finish of `end`."""
+    inside = np.ones(len(dates), bool)
+    if start:
+        inside &= dates >= pd.Period(start).start_time
+    if end:
+        inside &= dates <= pd.Period(end).end_time
+    return inside
+
+
+def _position(prices: Prices, symbol: str, key: str) -> int:
+    if symbol not in prices.symbols:
+        raise DataError(f"data.{key}: the prices have no symbol {symbol!r}. {suggestion(symbol, prices.symbols)}")
+    return int(prices.symbols.get_loc(symbol))
+
+
+def _each_frame(prices: Prices, change: Callable[[pd.DataFrame], pd.DataFrame]) -> Prices:
+    fields: dict[str, Any] = {name: change(frame) for name, frame in prices.fields.items()}
+    return replace(prices, **fields, outside={name: change(frame) for name, frame in prices.outside.items()})
