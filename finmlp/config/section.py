@@ -52,10 +52,12 @@ class Section(BaseModel):
         return values
 
 
-def validate(schema: type[ModelT], values: Any, source: str = "", under: tuple[str | int, ...] = ()) -> ModelT:
+def validate(
+    schema: type[ModelT], values: Any, source: str = "", under: tuple[str | int, ...] = (), context: Any = None
+) -> ModelT:
     """`values` as `schema`, or a ConfigError that names `source` (a file) and the key, which stands `under` others."""
     try:
-        return schema.model_validate(values)
+        return schema.model_validate(values, context=context)
     except ValidationError as error:
         first = error.errors()[0]
         key = dotted((*under, *first["loc"], *first.get("ctx", {}).get("key", ())))

@@ -42,6 +42,10 @@ class Span:
             return max(origin + self.count * times, 0)
         return int(dates.searchsorted(dates[origin] + self.offset(times)))
 
+    def in_words(self) -> str:
+        """For a message."""
+        return str(self) if self.unit else f"{self.count:,} bars"
+
     def __str__(self) -> str:
         return f"{self.count}{self.unit}"
 

@@ -1,0 +1,100 @@
+"""From a file, a dict or a Config, with `--set` overrides, to a checked Config."""
+
+import copy
+import os
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import yaml
+
+from finmlp.config.document import MOST_BYTES, parse_yaml
+from finmlp.config.schema import Config
+from finmlp.config.section import Section, validate
+from finmlp.errors import ConfigError
+
+ConfigSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | Config
+_SOURCES = ("path", "yahoo", "synthetic")
+
+
+def load_config(source: ConfigSource, overrides: Sequence[str] = (), *, saved: bool = False) -> Config:
+    """The checked settings, with `key=value` overrides applied.
+
+    A path in a file is relative to that file; one in a dict or an override, to the working folder. The config of a
+    `saved` run may name features whose plugin is not loaded.
+    """
+    name = "" if isinstance(source, Config | Mapping) else os.fspath(source)
+    config = validate(Config, with_overrides(read_settings(source), overrides), name, context={"saved": saved})
+    overridden = [_steps(override.partition("=")[0].strip()) for override in overrides]
+
+    def anchored(value: Any, key: list[str]) -> Any:
+        if isinstance(value, Path):
+            typed = not name or any(key[: len(steps)] == steps for steps in overridden)
+            return (Path.cwd() if typed else Path(name).resolve().parent) / value.expanduser()
+        if isinstance(value, Section):
+            return value.model_copy(update=anchored({field: getattr(value, field) for field in value.model_fields_set}, key))
+        if isinstance(value, dict):
+            return {step: anchored(item, [*key, step]) for step, item in value.items()}
+        if isinstance(value, tuple):
+            return tuple(anchored(item, [*key, str(step)]) for step, item in enumerate(value))
+        return value
+
+    resolved: Config = anchored(config, [])
+    return resolved
+
+
+def read_settings(source: ConfigSource) -> dict[str, Any]:
+    """The settings as they are written, unchecked."""
+    if isinstance(source, Config):
+        return source.model_dump(mode="json")
+    if isinstance(source, Mapping):
+        return dict(source)
+    try:
+        with Path(source).open("rb") as file:
+            content = file.read(MOST_BYTES + 1)
+    except OSError as error:
+        advice = "Check the path, or run `finmlp init` for example configs."
+        raise ConfigError(f"{source}: cannot read this config ({error.strerror}). {advice}") from None
+    values = parse_yaml(content, str(source))
+    if not isinstance(values, dict):
+        raise ConfigError(f"{source} holds no settings. The least that a config says is `data: {{path: prices.csv}}`.")
+    return values
+
+
+def dump_config(config: Config) -> str:
+    """Every setting, as YAML that loads back the same."""
+    return yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False, allow_unicode=True, default_flow_style=None)
+
+
+def with_overrides(values: Mapping[str, Any], overrides: Sequence[str]) -> dict[str, Any]:
+    """A copy of `values` with each `key=value` applied. A key is a path such as model.hidden[0].units."""
+    changed = copy.deepcopy(dict(values))
+    for override in overrides:
+        key, equals, text = (part.strip() for part in override.partition("="))
+        if not equals or not re.fullmatch(r"[^.\[\]]+(\.[^.\[\]]+|\[\d+\])*", key):
+            raise ConfigError(f"--set {override}: write it as key=value, such as target.horizon=21.")
+        steps = _steps(key)
+        if steps[0] == "data" and steps[1:2] and steps[1] in _SOURCES and isinstance(changed.get("data"), dict):
+            # Prices come from one place, so naming a source puts the others aside.
+            changed["data"] = {k: v for k, v in changed["data"].items() if k == steps[1] or k not in _SOURCES}
+        changed = _assigned(changed, steps, parse_yaml(text, f"--set {key}"), key)
+    return changed
+
+
+def _steps(key: str) -> list[str]:
+    return re.findall(r"[^.\[\]]+", key)
+
+
+def _assigned(holder: Any, steps: list[str], value: Any, key: str) -> Any:
+    if not steps:
+        return value
+    step, rest = steps[0], steps[1:]
+    if isinstance(holder, list | tuple):
+        if not step.isdigit() or int(step) >= len(holder):
+            raise ConfigError(f"--set {key}: the list there has {len(holder)} items, counted from [0], and no {step}.")
+        return [_assigned(item, rest, value, key) if i == int(step) else item for i, item in enumerate(holder)]
+    if holder is not None and not isinstance(holder, Mapping):
+        raise ConfigError(f"--set {key}: {holder!r} has no {step}. Set the whole of it, as {{key: value, ...}}.")
+    holder = holder or {}
+    return {**holder, step: _assigned(holder.get(step), rest, value, key)}

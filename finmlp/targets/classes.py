@@ -1,0 +1,88 @@
+"""The class targets: `signal` (sell, hold or buy) and `direction` (down or up)."""
+
+from abc import abstractmethod
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from finmlp.models.heads import HEADS, one_hot
+from finmlp.targets.base import Labels, Outputs, Scores, Target, as_columns, column, trade_returns
+from finmlp.targets.scores import agreement
+from finmlp.targets.trades import Trades, Values
+
+
+class Classes(Target):
+    """`actual` stays the return; the column `label` names its class."""
+
+    baselines: ClassVar = {"mean": "mean", "logistic": "logistic"}
+    classes: ClassVar[tuple[str, ...]]
+
+    @abstractmethod
+    def probabilities(self, rows: pd.DataFrame, model: str) -> Outputs:
+        """Rows x classes, from a model's columns."""
+
+    def outcome(self, labels: Labels, rows: NDArray[np.intp]) -> dict[str, Any]:
+        actual = labels.actual[rows]
+        codes = np.where(np.isnan(actual), -1, one_hot(labels.trained_on[rows]).argmax(axis=1))
+        return {"actual": actual, "label": pd.Categorical.from_codes(codes, self.classes)}
+
+    def scores(self, rows: pd.DataFrame, model: str) -> Scores:
+        truth, probabilities, size = rows["label"].cat.codes.to_numpy(int), self.probabilities(rows, model), len(self.classes)
+        confusion = np.bincount(truth * size + probabilities.argmax(axis=1), minlength=size**2).reshape(size, size)
+        seen = confusion.sum(axis=1)
+        return {
+            "log_loss": -float(np.log(probabilities[np.arange(len(truth)), truth].clip(1e-15)).mean()),
+            "accuracy": float(confusion.trace() / len(truth)),
+            "balanced_accuracy": float(np.mean(confusion.diagonal()[seen > 0] / seen[seen > 0])),
+            **agreement(rows["date"], self.signed(rows[column(model)]).to_numpy(), (rows["actual"] / rows["scale"]).to_numpy()),
+            "confusion": confusion.tolist(),
+        }
+
+
+class Signal(Classes):
+    """Sell, hold or buy: by where the return ends, or by which barrier it touches first."""
+
+    options = ("hold_band", "barrier", "relative")
+    classes = HEADS["signal"].classes
+
+    def label(self, trades: Trades) -> Labels:
+        actual, scale, end = trade_returns(trades, self.config.relative)
+        side = np.zeros(len(actual))
+        width = scale * (self.config.barrier or self.config.hold_band)
+        for so_far in trades.path() if self.config.barrier else [actual]:
+            side = np.where((side == 0) & (np.abs(so_far) > width), np.sign(so_far), side)
+        unknown = np.where(np.isnan(actual), np.nan, 0)
+        return Labels(actual, scale, end, as_columns(*((side == each) + unknown for each in (-1, 0, 1))))
+
+    def columns(self, outputs: Outputs, scale: Values) -> dict[str, Any]:
+        sell, hold, buy = outputs.astype(float).T
+        return {"forecast": buy - sell, "p_sell": sell, "p_hold": hold, "p_buy": buy}
+
+    def advice(self, outputs: Outputs) -> dict[str, Any]:
+        return {"signal": np.array(self.classes)[outputs.argmax(axis=1)]}
+
+    def probabilities(self, rows: pd.DataFrame, model: str) -> Outputs:
+        probabilities: Outputs = rows[[column(model, f"p_{name}") for name in self.classes]].to_numpy()
+        return probabilities
+
+
+class Direction(Classes):
+    """Whether the return is above zero."""
+
+    options = ("relative",)
+    classes = HEADS["direction"].classes
+
+    def label(self, trades: Trades) -> Labels:
+        actual, scale, end = trade_returns(trades, self.config.relative)
+        return Labels(actual, scale, end, as_columns(np.heaviside(actual, 0)))
+
+    def columns(self, outputs: Outputs, scale: Values) -> dict[str, Any]:
+        return {"forecast": outputs[:, 0].astype(float)}
+
+    def signed(self, forecast: pd.DataFrame) -> pd.DataFrame:
+        return 2 * forecast - 1
+
+    def probabilities(self, rows: pd.DataFrame, model: str) -> Outputs:
+        return one_hot(rows[[column(model)]].to_numpy())

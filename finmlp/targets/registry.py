@@ -1,0 +1,15 @@
+"""The kinds of target, by the name that `target.kind` and the network's head share."""
+
+from finmlp.targets.base import Target
+from finmlp.targets.classes import Direction, Signal
+from finmlp.targets.position import Position
+from finmlp.targets.returns import Return
+from finmlp.targets.volatility import Volatility
+
+TARGETS: dict[str, type[Target]] = {
+    "return": Return,
+    "signal": Signal,
+    "direction": Direction,
+    "volatility": Volatility,
+    "position": Position,
+}

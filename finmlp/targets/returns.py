@@ -1,0 +1,33 @@
+"""The `return` target: the simple return over the horizon."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from finmlp.targets.base import CLIP, Labels, Outputs, Scores, Target, as_columns, column, trade_returns
+from finmlp.targets.scores import agreement, r_squared
+from finmlp.targets.trades import Trades, Values
+
+
+class Return(Target):
+    """Learnt in units of trailing volatility, so that calm and wild symbols and years weigh alike."""
+
+    options = ("relative",)
+    baselines: ClassVar = {"mean": "mean", "ridge": "ridge"}
+
+    def label(self, trades: Trades) -> Labels:
+        actual, scale, end = trade_returns(trades, self.config.relative)
+        return Labels(actual, scale, end, as_columns(np.clip(actual / scale, -CLIP, CLIP)))
+
+    def columns(self, outputs: Outputs, scale: Values) -> dict[str, Any]:
+        return {"forecast": outputs[:, 0] * scale}
+
+    def scores(self, rows: pd.DataFrame, model: str) -> Scores:
+        actual, forecast, scale = (rows[name].to_numpy() for name in ("actual", column(model), "scale"))
+        return {
+            "r2": r_squared(actual / scale, forecast / scale),
+            "r2_raw": r_squared(actual, forecast),
+            "rmse": float(np.sqrt(np.mean((actual - forecast) ** 2))),
+            **agreement(rows["date"], forecast / scale, actual / scale),
+        }

@@ -1,0 +1,40 @@
+"""Scores that several kinds of target share. One that is undefined is NaN here and null in metrics.json."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from finmlp.targets.trades import Values
+
+FEWEST_SYMBOLS = 3
+
+
+def r_squared(actual: Values, forecast: Values) -> float:
+    """Against a forecast of zero."""
+    total = float(actual @ actual)
+    return 1 - float(np.sum((actual - forecast) ** 2)) / total if total else np.nan
+
+
+def agreement(date: pd.Series, signed: Values, actual: Values) -> dict[str, float]:
+    """How far a signed score goes with the outcome: over all rows, and across each date's symbols on average."""
+    # Scaling a constant forecast up and down again leaves rounding noise, which must not be ranked.
+    signed = signed.astype(np.float32).astype(float)
+    dates = pd.factorize(date)[0]
+    together = np.zeros_like(dates)
+    pair = pd.DataFrame({"signed": signed, "actual": actual})
+    called = (signed != 0) & (actual != 0)
+    return {
+        "ic": _mean_correlation(together, signed, actual),
+        "rank_ic": _mean_correlation(together, *pair.rank().to_numpy().T),
+        "cross_ic": _mean_correlation(dates, signed, actual),
+        "cross_rank_ic": _mean_correlation(dates, *pair.groupby(dates).rank().to_numpy().T),
+        "hit_rate": float(np.mean(signed[called] * actual[called] > 0)) if called.any() else np.nan,
+    }
+
+
+def _mean_correlation(group: NDArray[np.intp], first: Values, second: Values) -> float:
+    size = np.bincount(group)
+    x, y = (values - (np.bincount(group, values) / size)[group] for values in (first, second))
+    spread = np.sqrt(np.bincount(group, x * x) * np.bincount(group, y * y))
+    defined = (size >= FEWEST_SYMBOLS) & (spread > 0)
+    return float(np.mean(np.bincount(group, x * y)[defined] / spread[defined])) if defined.any() else np.nan

@@ -1,0 +1,47 @@
+"""The `volatility` target: the root of the mean squared return a bar over the horizon."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from finmlp.targets.base import Labels, Outputs, Scores, Target, as_columns, column
+from finmlp.targets.scores import r_squared
+from finmlp.targets.trades import Trades, Values
+
+HAR_WINDOWS = (1, 5, 22)
+MOST_RATIO = 8.0
+"""Realised volatility is trained on as at most this multiple of the trailing one, so that a bad tick cannot rule."""
+
+
+class Volatility(Target):
+    """Learnt as a multiple of the trailing volatility. Like that, it has a floor, so that its logarithm exists."""
+
+    baselines: ClassVar = {"har": "har", "ewma": "trailing", "ridge": "log_ridge"}
+    sizing = "inverse_volatility"
+
+    def label(self, trades: Trades) -> Labels:
+        prices, bars = trades.prices, trades.prices.bars
+        actual = np.maximum(np.sqrt(trades.mean_squared_return()), bars.volatility_floor)
+        squared = bars.returns**2
+        past = [prices.at_rows(bars.by_date(squared.rolling(window, min_periods=1).mean())) for window in HAR_WINDOWS]
+        history = np.log(np.maximum(np.stack(past, axis=1), bars.volatility_floor**2)) / 2
+        trained_on = as_columns(np.minimum(actual / trades.volatility, MOST_RATIO))
+        return Labels(actual, trades.volatility, trades.end, trained_on, history=history)
+
+    def columns(self, outputs: Outputs, scale: Values) -> dict[str, Any]:
+        return {"forecast": outputs[:, 0] * scale}
+
+    def scores(self, rows: pd.DataFrame, model: str) -> Scores:
+        actual, forecast, scale = (rows[name].to_numpy() for name in ("actual", column(model), "scale"))
+        return {
+            "qlike": float(qlike(actual, forecast).mean()),
+            "r2": r_squared(actual / scale - 1, forecast / scale - 1),
+            "rmse": float(np.sqrt(np.mean((actual - forecast) ** 2))),
+        }
+
+
+def qlike(actual: Values, forecast: Values) -> Values:
+    """Each row's x - ln x - 1, where x is realised over forecast variance."""
+    ratio = (actual / forecast) ** 2
+    return ratio - np.log(ratio) - 1

@@ -1,0 +1,160 @@
+"""Runs a real Keras model and optimizer for many steps inside one XLA program.
+
+The program's shapes depend on the network and the batch size alone: rows are gathered by index from the one feature
+table into fixed buffers, and the number of steps is a tensor. So every fold, member and data set shares a compilation.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from finmlp.models.backend import keras, tf
+from finmlp.training.dropout import drop, mix
+from finmlp.training.scaling import Scaling, scale
+
+BUFFER_BYTES = 4 << 20
+MOST_STEPS_A_CALL = 1_024
+_ALIGNMENT = 64
+
+Floats = NDArray[np.float32]
+Rows = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Table:
+    """What a fit reads. The arrays are shared between folds and never copied whole."""
+
+    features: Floats
+    labels: Floats
+    scaling: Scaling
+    class_weights: Floats | None = None
+    """A weight for each class; a row has that of its label."""
+
+
+class Engine:
+    """One replica of a compiled Sequential model, for one thread at a time. Weights go in and out as one vector."""
+
+    def __init__(self, model: Any, batch_size: int, label_width: int) -> None:
+        self.model = model
+        self.batch_size = batch_size
+        model.optimizer.build(model.trainable_variables)
+        self._fresh_optimizer = [variable.numpy() for variable in model.optimizer.variables]
+        self._salt = np.uint32(0)
+
+        n_features = model.input_shape[1]
+        self._capacity = int(np.clip(BUFFER_BYTES // (4 * batch_size * n_features), 1, MOST_STEPS_A_CALL))
+        shape = (self._capacity, batch_size)
+        buffers = [_shared_buffer(each) for each in ((*shape, n_features), (*shape, label_width), shape, (2, n_features))]
+        (self._x, self._y, self._w, self._scaling), self._buffers = zip(*buffers, strict=True)
+
+        weights = tf.TensorSpec([sum(int(np.prod(weight.shape)) for weight in model.weights)])
+        count = tf.TensorSpec([], tf.int32)
+        inputs = [tf.TensorSpec(buffer.shape) for buffer in self._buffers]
+        self._reset = _trace(self._reset_graph, weights, compiled=False)
+        self._train = _trace(self._train_graph, *inputs, count, tf.TensorSpec([], tf.uint32))
+        self._evaluate = _trace(self._evaluate_graph, *inputs, count, weights)
+
+    def start(self, weights: Floats, salt: int) -> None:
+        """Begin a fit from `weights`, with a fresh optimizer. `salt` chooses the dropout masks."""
+        self._salt = tf.constant(salt, tf.uint32)
+        self._reset(tf.constant(weights))
+
+    def train(self, table: Table, batches: Rows) -> tuple[Floats, float]:
+        """Take a step for each row of `batches`. Gives the weights to forecast with, and the steps' mean loss."""
+        total = 0.0
+        for count in self._stage(table, batches):
+            weights, loss = self._train(*self._buffers, tf.constant(count), self._salt)
+            total += float(loss)
+        return weights.numpy(), total / len(batches)
+
+    def evaluate(self, weights: Floats, table: Table, rows: Rows) -> tuple[Floats, float]:
+        """The outputs of `weights` on `rows`, and their mean loss without penalties."""
+        batches = np.resize(rows, (-(-len(rows) // self.batch_size), self.batch_size))
+        outputs, total = [], 0.0
+        for count in self._stage(table, batches, real_rows=len(rows)):
+            output, loss = self._evaluate(*self._buffers, tf.constant(count), tf.constant(weights))
+            outputs.append(output.numpy()[:count].reshape(count * self.batch_size, -1))
+            total += float(loss)
+        return np.concatenate(outputs)[: len(rows)], total * self.batch_size / len(rows)
+
+    def _stage(self, table: Table, batches: Rows, real_rows: int | None = None) -> Iterator[int]:
+        """Fill the buffers with as many batches as fit, again and again. Rows past `real_rows` weigh nothing."""
+        self._scaling[:] = table.scaling.centre, table.scaling.spread
+        for first in range(0, len(batches), self._capacity):
+            rows = batches[first : first + self._capacity]
+            count = len(rows)
+            # Any mode but "raise" lets take write straight into the buffer.
+            table.features.take(rows, axis=0, out=self._x[:count], mode="clip")
+            labels = table.labels.take(rows, axis=0, out=self._y[:count], mode="clip")
+            self._w[:count] = 1 if table.class_weights is None else _row_weights(labels, table.class_weights)
+            if real_rows is not None:
+                self._w[:count].reshape(-1)[real_rows - first * self.batch_size :] = 0
+            yield count
+
+    def _reset_graph(self, weights: Any) -> None:
+        variables = [*self.model.weights, *self.model.optimizer.variables]
+        for variable, value in zip(variables, [*self._split(weights), *self._fresh_optimizer], strict=True):
+            variable.assign(value)
+
+    def _train_graph(self, x: Any, y: Any, w: Any, scaling: Any, count: Any, salt: Any) -> tuple[Any, Any]:
+        model, optimizer, trainable = self.model, self.model.optimizer, self.model.trainable_variables
+
+        def step(index: Any, total: Any) -> tuple[Any, Any]:
+            values = scale(x[index], scaling[0], scaling[1], keras.ops)
+            key = mix(salt + tf.cast(optimizer.iterations, tf.uint32))
+            with tf.GradientTape() as tape:
+                for depth, layer in enumerate(model.layers):
+                    is_dropout = isinstance(layer, keras.layers.Dropout)
+                    values = drop(values, layer.rate, key + depth) if is_dropout else layer(values, training=True)
+                loss = model.loss(y[index], values, w[index])
+                penalised = sum(model.losses, loss)
+            optimizer.apply(tape.gradient(penalised, trainable), trainable)
+            return index + 1, total + loss
+
+        _, total = tf.while_loop(lambda index, _: index < count, step, (0, 0.0))
+        # Keras hands over its weight average only by writing it into the model, so write the live weights back.
+        live = [tf.identity(variable) for variable in trainable]
+        optimizer.finalize_variable_values(trainable)
+        weights = tf.concat([tf.reshape(weight, [-1]) for weight in model.weights], axis=0)
+        for variable, value in zip(trainable, live, strict=True):
+            variable.assign(value)
+        return weights, total
+
+    def _evaluate_graph(self, x: Any, y: Any, w: Any, scaling: Any, count: Any, weights: Any) -> tuple[Any, Any]:
+        state = list(zip(self.model.weights, self._split(weights), strict=True))
+
+        def step(index: Any, outputs: Any, total: Any) -> tuple[Any, Any, Any]:
+            with keras.StatelessScope(state):
+                output = self.model(scale(x[index], scaling[0], scaling[1], keras.ops), training=False)
+            return index + 1, outputs.write(index, output), total + self.model.loss(y[index], output, w[index])
+
+        outputs = tf.TensorArray(tf.float32, self._capacity, element_shape=(self.batch_size, self.model.output_shape[1]))
+        _, outputs, total = tf.while_loop(lambda index, *_: index < count, step, (0, outputs, 0.0))
+        return outputs.stack(), total
+
+    def _split(self, weights: Any) -> list[Any]:
+        shapes = [weight.shape for weight in self.model.weights]
+        parts = tf.split(weights, [int(np.prod(shape)) for shape in shapes])
+        return [tf.reshape(part, shape) for part, shape in zip(parts, shapes, strict=True)]
+
+
+def _row_weights(labels: Floats, class_weights: Floats) -> Floats:
+    classes = labels.argmax(axis=-1) if labels.shape[-1] > 1 else labels[..., 0].astype(np.intp)
+    weights: Floats = class_weights.take(classes, mode="clip")
+    return weights
+
+
+def _trace(graph: Any, *signature: Any, compiled: bool = True) -> Any:
+    return tf.function(graph, jit_compile=compiled, autograph=False).get_concrete_function(*signature)
+
+
+def _shared_buffer(shape: tuple[int, ...]) -> tuple[Floats, Any]:
+    """An array and a tensor over the same memory, which TensorFlow accepts only when it is aligned."""
+    size = 4 * int(np.prod(shape))
+    raw = np.zeros(size + _ALIGNMENT, np.uint8)
+    start = -raw.ctypes.data % _ALIGNMENT
+    array = raw[start : start + size].view(np.float32).reshape(shape)
+    return array, tf.experimental.dlpack.from_dlpack(array.__dlpack__())

@@ -1,0 +1,150 @@
+"""Walk-forward folds and the held-out blocks inside them. Every purge compares the time at which a label was known."""
+
+from dataclasses import dataclass
+from itertools import count, pairwise
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from finmlp.config.spans import Span
+from finmlp.config.training import WalkForwardConfig
+from finmlp.data.prices import show_date
+from finmlp.errors import ConfigError, DataError
+
+BLOCKS = 5
+FEWEST_ROWS = 20
+MOST_FOLDS = 10_000
+DEFAULT_SPANS = {
+    "intraday": (Span(5_000), Span(5_000)),
+    "daily": (Span(5, "y"), Span(1, "y")),
+    "weekly": (Span(10, "y"), Span(1, "y")),
+    "monthly": (Span(10, "y"), Span(2, "y")),
+}
+
+Rows = NDArray[np.intp]
+Split = tuple[Rows, Rows]
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """When each row of the feature table is dated, and when its label may be used, as positions in `dates`."""
+
+    dates: pd.DatetimeIndex
+    date: NDArray[np.int64]
+    """Sorted."""
+    known: NDArray[np.int64]
+    """The label's end plus any embargo; len(dates) if that lies beyond the data."""
+    usable: NDArray[np.bool_]
+
+    def between(self, start: int, stop: int) -> Rows:
+        """The usable rows dated from `start` up to, but not at, `stop`."""
+        first, last = np.searchsorted(self.date, [start, stop])
+        rows: Rows = first + np.flatnonzero(self.usable[first:last])
+        return rows
+
+    def splits(self, rows: Rows) -> list[Split]:
+        """`rows` as (fitted, held out), for each fifth of them held out in turn, the latest first.
+
+        A row is fitted only if its trade is over before the held-out block begins, or begins once that block's are over.
+        """
+        date, known = self.date[rows], self.known[rows]
+        edges = [*np.searchsorted(date, date[np.arange(BLOCKS) * len(rows) // BLOCKS]), len(rows)]
+        return [
+            (rows[(known <= date[first]) | (date >= known[first:last].max())], rows[first:last])
+            for first, last in reversed(list(pairwise(edges)))
+            if first < last
+        ]
+
+
+@dataclass(frozen=True)
+class Fold:
+    """One independent job. Its bounds are positions in the timeline's dates."""
+
+    name: str
+    """Its number, counted from 0, or "final" for the model that starts at the last date."""
+    train_start: int
+    start: int
+    stop: int
+
+    def training_rows(self, timeline: Timeline) -> Rows:
+        """The rows whose labels were known by the first test date."""
+        rows = timeline.between(self.train_start, self.start)
+        return rows[timeline.known[rows] <= self.start]
+
+    def test_rows(self, timeline: Timeline) -> Rows:
+        """The rows that it forecasts."""
+        return timeline.between(self.start, self.stop)
+
+
+def with_default_spans(config: WalkForwardConfig, bar_size: str) -> WalkForwardConfig:
+    """`config` with the spans that it leaves out."""
+    train, test = DEFAULT_SPANS[bar_size]
+    return config.model_copy(update={"train": config.train or train, "test": config.test or test})
+
+
+def embargoed(dates: pd.DatetimeIndex, ends: NDArray[np.int64], embargo: Span) -> NDArray[np.int64]:
+    """Label ends, put off by `embargo`."""
+    later = dates.searchsorted(dates + embargo.offset()) if embargo.unit else np.arange(len(dates)) + embargo.count
+    known: NDArray[np.int64] = np.append(later, len(dates)).clip(max=len(dates))[ends]
+    return known
+
+
+def plan_folds(timeline: Timeline, config: WalkForwardConfig, source: str) -> list[Fold]:
+    """Test windows that tile the dates to the end, and then the final fold. `source` names the data in errors."""
+    assert config.train and config.test
+    dates = timeline.dates
+    warm_up = int(timeline.date[timeline.usable.argmax()])
+    if config.start and config.start > dates[-1]:
+        raise DataError(f"walk_forward.start is after {source} ends, on {show_date(dates[-1])}. Set an earlier date.")
+    first = int(dates.searchsorted(config.start)) if config.start else config.train.step(dates, warm_up)
+    if first >= len(dates):
+        raise DataError(
+            f"{source} has {len(dates):,} bars, but the first fold needs {warm_up:,} of warm-up and"
+            f" {config.train.in_words()} of training. {_spans_that_fit(timeline, warm_up)}"
+        )
+
+    def fold(name: str, start: int, stop: int) -> Fold:
+        assert config.train
+        return Fold(name, config.train.step(dates, start, -1) if config.window == "rolling" else 0, start, stop)
+
+    edges = _edges(dates, first, pd.Timestamp(config.start or dates[first]), config.test)
+    windows = [window for window in pairwise(edges) if len(timeline.between(*window))]
+    if not windows:
+        raise DataError(f"no price in {source} moves after {show_date(dates[first])}, so there is nothing to forecast.")
+    folds = [fold(str(number), *window) for number, window in enumerate(windows)]
+    folds.append(fold("final", len(dates) - 1, len(dates)))
+
+    smallest = min(folds, key=lambda each: len(each.training_rows(timeline)))
+    if not _can_train(timeline, smallest):
+        raise DataError(
+            f"{source} leaves too few rows to train the fold that starts on {show_date(dates[smallest.start])}, after"
+            f" {warm_up:,} bars of warm-up and the purge of target.horizon. {_spans_that_fit(timeline, warm_up)}"
+        )
+    return folds
+
+
+def _edges(dates: pd.DatetimeIndex, first: int, origin: pd.Timestamp, test: Span) -> list[int]:
+    edges = [first]
+    for times in count(1):
+        edge = int(dates.searchsorted(origin + test.offset(times))) if test.unit else test.step(dates, first, times)
+        if edge >= len(dates):
+            break
+        if times == MOST_FOLDS:
+            raise ConfigError(f"walk_forward.test: {test} makes over {MOST_FOLDS:,} folds, the limit. Lengthen it.")
+        edges.append(edge)
+    return [*edges, len(dates)]
+
+
+def _can_train(timeline: Timeline, fold: Fold) -> bool:
+    rows = fold.training_rows(timeline)
+    return len(rows) >= FEWEST_ROWS and all(len(fitted) >= FEWEST_ROWS / 2 for fitted, _ in timeline.splits(rows))
+
+
+def _spans_that_fit(timeline: Timeline, warm_up: int) -> str:
+    left = len(timeline.dates) - warm_up
+    train, test = int(0.6 * left), max(int(0.1 * left), 1)
+    if _can_train(timeline, Fold("", 0, warm_up + train, len(timeline.dates))):
+        spans = f"--set walk_forward.train={train} --set walk_forward.test={test}"
+        return f"Load a longer history, or use spans that fit, in bars, with no walk_forward.start: {spans}"
+    return "No walk_forward.train fits: load a longer history, or shorten target.horizon or the features' windows."

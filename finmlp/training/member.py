@@ -1,0 +1,127 @@
+"""One network's fit: its starting weights, the order of its rows, and early stopping."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from threading import Event
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from finmlp.config.training import TrainingConfig
+from finmlp.errors import TrainingError
+from finmlp.models.heads import Head, class_shares
+from finmlp.training.engine import Engine, Floats, Rows, Table
+
+STEPS_A_CHECK = (25, 100)
+RUN_OF_DATES = 16
+DIVERGED = 1e3  # Labels are near 1 in size, and so is any sane loss.
+
+
+@dataclass(frozen=True)
+class Member:
+    """A fitted network."""
+
+    weights: Floats
+    curve: NDArray[np.float64]
+    """A row for each check: steps so far, training loss, held-out loss."""
+
+
+@dataclass(frozen=True)
+class Fitting:
+    """What the members of one ensemble share."""
+
+    engine: Engine
+    table: Table
+    config: TrainingConfig
+    bias: NDArray[np.floating]
+    """The output layer's, at the start."""
+    correction: NDArray[np.floating]
+    """What class weights add to that bias, to be taken off again so that probabilities stay calibrated."""
+    sequence: NDArray[np.int64] | None = None
+    stop: Event | None = None
+
+    @classmethod
+    def of(cls, engine: Engine, table: Table, config: TrainingConfig, head: Head, rows: Rows, **rest: Any) -> "Fitting":
+        """Fitting on `rows` or parts of them, from their historical mean."""
+        labels = table.labels[rows]
+        bias = head.bias(head.mean(labels))
+        if not config.class_weight:
+            return cls(engine, table, config, bias, np.zeros_like(bias), **rest)
+        shares = class_shares(labels)
+        weights = 1 / shares if config.class_weight == "balanced" else np.array(config.class_weight)
+        weights = weights / (weights @ shares)
+        correction = np.log(weights) if head.units > 1 else np.diff(np.log(weights))
+        return cls(engine, replace(table, class_weights=weights.astype(np.float32)), config, bias, correction, **rest)
+
+    def fit(self, rows: Rows, held_out: Rows | None, seed: np.random.SeedSequence) -> Member:
+        """Train on `rows`. With `held_out` rows, stop early and keep the best weights, which may be the first."""
+        engine, table, config = self.engine, self.table, self.config
+        random = np.random.default_rng(seed)
+        weights = best = _starting_weights(engine, self.bias + self.correction, random)
+        engine.start(weights, salt=int(random.integers(2**32)))
+        steps_an_epoch = math.ceil(len(rows) / engine.batch_size)
+
+        if held_out is None:
+            interval, best_loss = max(steps_an_epoch, 10 * STEPS_A_CHECK[1]), math.nan
+        else:
+            held_out = self._in_sequence(held_out)
+            # On a large table, check so seldom that checking costs far less than training.
+            interval = max(int(np.clip(steps_an_epoch, *STEPS_A_CHECK)), len(held_out) // engine.batch_size)
+            best_loss = engine.evaluate(weights, table, held_out)[1]
+
+        curve, steps, misses = [(0, math.nan, best_loss)], 0, 0
+        for batches in self._batches(rows, random, config.epochs * steps_an_epoch, interval):
+            weights, training_loss = engine.train(table, batches)
+            steps += len(batches)
+            self._check(weights, training_loss, steps)
+            loss = math.nan if held_out is None else engine.evaluate(weights, table, held_out)[1]
+            curve.append((steps, training_loss, loss))
+            if held_out is None or loss < best_loss:
+                best, best_loss, misses = weights, loss, 0
+            elif (misses := misses + 1) == config.patience:
+                break
+        best[-len(self.correction) :] -= self.correction
+        return Member(best, np.array(curve))
+
+    def _check(self, weights: Floats, loss: float, steps: int) -> None:
+        if self.stop and self.stop.is_set():
+            raise InterruptedError
+        if not (loss < DIVERGED and np.isfinite(weights).all()):
+            raise TrainingError(
+                f"the fit diverged: its loss was {loss:.3g} after {steps:,} steps. Lower training.optimizer.learning_rate"
+                f" (now {self.config.optimizer.learning_rate:g}), or set training.optimizer.clip_norm."
+            )
+
+    def _in_sequence(self, rows: Rows) -> Rows:
+        return rows if self.sequence is None else rows[np.argsort(self.sequence[rows])]
+
+    def _batches(self, rows: Rows, random: np.random.Generator, steps: int, interval: int) -> Iterator[Rows]:
+        """`interval` batches at a time, cut from one shuffled epoch after another."""
+        size = self.engine.batch_size
+        rows, waiting = self._in_sequence(rows), rows[:0]
+        for done in range(0, steps, interval):
+            wanted = min(interval, steps - done) * size
+            epochs = [self._shuffled(rows, random) for _ in range(math.ceil((wanted - len(waiting)) / len(rows)))]
+            waiting = np.concatenate([waiting, *epochs]) if epochs else waiting
+            yield waiting[:wanted].reshape(-1, size)
+            waiting = waiting[wanted:]
+
+    def _shuffled(self, rows: Rows, random: np.random.Generator) -> Rows:
+        if self.sequence is None:
+            return random.permutation(rows)
+        shifted = np.roll(rows, random.integers(len(rows)))
+        return random.permutation(np.resize(shifted, (math.ceil(len(rows) / RUN_OF_DATES), RUN_OF_DATES))).ravel()
+
+
+def _starting_weights(engine: Engine, bias: NDArray[np.floating], random: np.random.Generator) -> Floats:
+    """Each weight as its own Keras initialiser draws it from `random`, with `bias` on the output."""
+    drawn = []
+    for layer in engine.model.layers:
+        for weight in layer.weights:
+            initializer = getattr(layer, f"{weight.name}_initializer")
+            if "seed" in (settings := initializer.get_config()):
+                initializer = type(initializer).from_config(settings | {"seed": int(random.integers(2**31))})
+            drawn.append(np.ravel(initializer(weight.shape)))
+    return np.concatenate([*drawn[:-1], bias], dtype=np.float32)
