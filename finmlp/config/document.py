@@ -1,5 +1,6 @@
 """YAML as settings: every scalar stays text until the schema says what it is, so that `ON` and `000001` survive."""
 
+from pathlib import Path
 from typing import Any
 
 import yaml
@@ -10,6 +11,20 @@ MOST_BYTES = 1_000_000
 MOST_VALUES = 100_000
 MOST_NESTING = 20
 _NULLS = ("", "~", "null", "Null", "NULL")
+
+
+def read_document(source: str) -> dict[str, Any]:
+    """The settings in a YAML file, unchecked."""
+    try:
+        with Path(source).open("rb") as file:
+            content = file.read(MOST_BYTES + 1)
+    except OSError as error:
+        advice = "Check the path, or run `finmlp init` for example configs."
+        raise ConfigError(f"{source}: cannot read this config ({error.strerror}). {advice}") from None
+    values = parse_yaml(content, source)
+    if not isinstance(values, dict):
+        raise ConfigError(f"{source} holds no settings. The least that a config says is `data: {{path: prices.csv}}`.")
+    return values
 
 
 def parse_yaml(content: bytes | str, source: str) -> Any:

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import yaml
 
-from finmlp.config.document import MOST_BYTES, parse_yaml
+from finmlp.config.document import parse_yaml, read_document
 from finmlp.config.schema import Config
 from finmlp.config.section import Section, validate
 from finmlp.errors import ConfigError
@@ -50,16 +50,7 @@ def read_settings(source: ConfigSource) -> dict[str, Any]:
         return source.model_dump(mode="json")
     if isinstance(source, Mapping):
         return dict(source)
-    try:
-        with Path(source).open("rb") as file:
-            content = file.read(MOST_BYTES + 1)
-    except OSError as error:
-        advice = "Check the path, or run `finmlp init` for example configs."
-        raise ConfigError(f"{source}: cannot read this config ({error.strerror}). {advice}") from None
-    values = parse_yaml(content, str(source))
-    if not isinstance(values, dict):
-        raise ConfigError(f"{source} holds no settings. The least that a config says is `data: {{path: prices.csv}}`.")
-    return values
+    return read_document(os.fspath(source))
 
 
 def dump_config(config: Config) -> str:

@@ -1,18 +1,18 @@
 """The whole config, and the rules that span its sections."""
 
-from typing import Annotated, Self
+from typing import Self
 
-from pydantic import Field, model_validator
+from pydantic import model_validator
 
 from finmlp.config.backtest import BacktestConfig
 from finmlp.config.data import DataConfig
 from finmlp.config.model import ModelConfig
-from finmlp.config.section import Count, OneOrMore, Section, mistake
+from finmlp.config.section import Count, Section, mistake
 from finmlp.config.target import TargetConfig
 from finmlp.config.training import TrainingConfig, WalkForwardConfig
 from finmlp.errors import suggestion
 from finmlp.execution import Fill
-from finmlp.features.registry import FeatureSpec
+from finmlp.features.registry import FeatureList
 from finmlp.models.heads import HEADS
 from finmlp.targets.registry import TARGETS
 
@@ -22,7 +22,7 @@ class Config(Section):
 
     data: DataConfig = DataConfig()
     """Where prices come from."""
-    features: Annotated[tuple[FeatureSpec, ...], OneOrMore] | None = Field(None, min_length=1)
+    features: FeatureList | None = None
     """What the network sees. Leave it out for the default set."""
     target: TargetConfig = TargetConfig()
     """What is forecast."""
@@ -50,9 +50,8 @@ class Config(Section):
             raise mistake("barriers follow one symbol's own prices. Remove it, or `barrier`.", "target", "relative")
 
         head = HEADS[kind]
-        if self.model.loss not in (None, *head.losses):
-            advice = f"Use {' or '.join(head.losses)}, or leave it out."
-            raise mistake(f"{self.model.loss} does not suit a {kind} target. {advice}", "model", "loss")
+        if problem := head.objection(self.model):
+            raise mistake(problem[1], "model", problem[0])
         weights = self.training.class_weight
         if weights and not head.classes:
             raise mistake(f"a {kind} target has no classes. Remove it.", "training", "class_weight")

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from finmlp.config.model import ModelConfig
+
 Floats = NDArray[np.floating]
 
 
@@ -28,6 +30,14 @@ class Head:
     def units(self) -> int:
         """Two classes share one sigmoid."""
         return len(self.classes) if self.activation == "softmax" else 1
+
+    def objection(self, model: ModelConfig) -> tuple[str, str] | None:
+        """The key of `model` that does not suit this head, and why."""
+        if model.loss not in (None, *self.losses):
+            return "loss", f"{model.loss} does not suit this target. Use {' or '.join(self.losses)}, or leave it out."
+        if model.output.initializer == "zeros" != self.initializer:
+            return "output.initializer", "this target cannot start from zeros. Leave it out."
+        return None
 
 
 def one_hot(labels: Floats) -> Floats:

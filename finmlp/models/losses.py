@@ -8,28 +8,32 @@ ops = keras.ops
 
 
 @keras.saving.register_keras_serializable("finmlp")
-def qlike(realised: Any, forecast: Any) -> Any:
-    """x - ln x - 1, where x is realised over forecast variance. Both arguments are volatilities."""
-    ratio = ops.square(ops.maximum(realised, 1e-6) / forecast)
-    return ops.mean(ratio - ops.log(ratio) - 1, axis=-1)
+class QLike(keras.losses.Loss):  # type: ignore[misc]
+    """x - ln x - 1, where x is realised over forecast variance. Labels and outputs are volatilities."""
+
+    def call(self, realised: Any, forecast: Any) -> Any:
+        ratio = ops.square(ops.maximum(realised, 1e-6) / forecast)
+        return ops.mean(ratio - ops.log(ratio) - 1, axis=-1)
 
 
 @keras.saving.register_keras_serializable("finmlp")
-def sharpe(outcomes: Any, positions: Any) -> Any:
-    """Losses whose mean is minus the batch's Sharpe ratio a row.
+class Sharpe(keras.losses.Loss):  # type: ignore[misc]
+    """Minus the batch's Sharpe ratio a row.
 
-    `outcomes` is a column of returns, or three columns: the return, the cost of changing the position by 1, and a
-    step number. A row whose step is one more than that of the row above pays for the change between their positions.
+    Labels are a column of returns, or three columns: the return, the cost of changing the position by 1, and a step
+    number. A row whose step is one more than that of the row above pays for the change between their positions.
     """
-    position = positions[:, 0]
-    profit = position * outcomes[:, 0]
-    if outcomes.shape[1] > 1:
-        cost, step = outcomes[:, 1], outcomes[:, 2]
-        follows = ops.cast(ops.equal(step - ops.roll(step, 1, axis=0), 1), profit.dtype)
-        paid = follows * cost * ops.abs(position - ops.roll(position, 1, axis=0))
-        # A row that opens a run of dates has turnover too, which the rows that follow stand in for.
-        profit -= paid / ops.maximum(ops.mean(follows), 1e-6)
-    return -profit / ops.sqrt(ops.var(profit) + 1e-8)
+
+    def call(self, labels: Any, positions: Any) -> Any:
+        position, labels = positions[:, 0], labels if len(labels.shape) > 1 else labels[:, None]
+        profit = position * labels[:, 0]
+        if labels.shape[1] > 1:
+            cost, step = labels[:, 1], labels[:, 2]
+            follows = ops.cast(ops.equal(step - ops.roll(step, 1, axis=0), 1), profit.dtype)
+            paid = follows * cost * ops.abs(position - ops.roll(position, 1, axis=0))
+            # A row that opens a run of dates has turnover too, which the rows that follow stand in for.
+            profit -= paid / ops.maximum(ops.mean(follows), 1e-6)
+        return -profit / ops.sqrt(ops.var(profit) + 1e-8)
 
 
 def build_loss(name: str, units: int) -> Any:
@@ -40,6 +44,6 @@ def build_loss(name: str, units: int) -> Any:
         "mae": losses.MeanAbsoluteError,
         "huber": losses.Huber,
         "crossentropy": losses.CategoricalCrossentropy if units > 1 else losses.BinaryCrossentropy,
-        "qlike": lambda: qlike,
-        "sharpe": lambda: sharpe,
+        "qlike": QLike,
+        "sharpe": Sharpe,
     }[name]()

@@ -70,15 +70,20 @@ class Engine:
             total += float(loss)
         return weights.numpy(), total / len(batches)
 
-    def evaluate(self, weights: Floats, table: Table, rows: Rows) -> tuple[Floats, float]:
-        """The outputs of `weights` on `rows`, and their mean loss without penalties."""
+    def outputs(self, weights: Floats, table: Table, rows: Rows) -> Floats:
+        """The outputs of `weights` on `rows`."""
+        width = self.model.output_shape[1]
+        parts = [output.numpy()[:count].reshape(-1, width) for count, output, _ in self._passes(weights, table, rows)]
+        return np.concatenate([*parts, np.zeros((0, width), np.float32)])[: len(rows)]
+
+    def loss(self, weights: Floats, table: Table, rows: Rows) -> float:
+        """The mean loss of `weights` on `rows`, without penalties."""
+        return sum(float(loss) for _, _, loss in self._passes(weights, table, rows)) * self.batch_size / len(rows)
+
+    def _passes(self, weights: Floats, table: Table, rows: Rows) -> Iterator[tuple[int, Any, Any]]:
         batches = np.resize(rows, (-(-len(rows) // self.batch_size), self.batch_size))
-        outputs, total = [], 0.0
         for count in self._stage(table, batches, real_rows=len(rows)):
-            output, loss = self._evaluate(*self._buffers, tf.constant(count), tf.constant(weights))
-            outputs.append(output.numpy()[:count].reshape(count * self.batch_size, -1))
-            total += float(loss)
-        return np.concatenate(outputs)[: len(rows)], total * self.batch_size / len(rows)
+            yield count, *self._evaluate(*self._buffers, tf.constant(count), tf.constant(weights))
 
     def _stage(self, table: Table, batches: Rows, real_rows: int | None = None) -> Iterator[int]:
         """Fill the buffers with as many batches as fit, again and again. Rows past `real_rows` weigh nothing."""

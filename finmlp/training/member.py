@@ -69,14 +69,14 @@ class Fitting:
             held_out = self._in_sequence(held_out)
             # On a large table, check so seldom that checking costs far less than training.
             interval = max(int(np.clip(steps_an_epoch, *STEPS_A_CHECK)), len(held_out) // engine.batch_size)
-            best_loss = engine.evaluate(weights, table, held_out)[1]
+            best_loss = engine.loss(weights, table, held_out)
 
         curve, steps, misses = [(0, math.nan, best_loss)], 0, 0
         for batches in self._batches(rows, random, config.epochs * steps_an_epoch, interval):
             weights, training_loss = engine.train(table, batches)
             steps += len(batches)
             self._check(weights, training_loss, steps)
-            loss = math.nan if held_out is None else engine.evaluate(weights, table, held_out)[1]
+            loss = math.nan if held_out is None else engine.loss(weights, table, held_out)
             curve.append((steps, training_loss, loss))
             if held_out is None or loss < best_loss:
                 best, best_loss, misses = weights, loss, 0

@@ -1,0 +1,65 @@
+"""`build_model`: from YAML or a dict to a compiled `keras.Sequential`."""
+
+import os
+from collections.abc import Mapping
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from finmlp.config.document import read_document
+from finmlp.config.model import ModelConfig
+from finmlp.config.section import validate
+from finmlp.config.target import TargetConfig
+from finmlp.config.training import OptimizerConfig, TrainingConfig
+from finmlp.errors import ConfigError, RunError, suggestion
+from finmlp.models.heads import HEADS
+
+_STUDY_SECTIONS = {"data", "features", "target", "model", "training"}
+
+
+def build_model(
+    config: str | os.PathLike[str] | Mapping[str, Any] | BaseModel | None = None,
+    n_features: int | None = None,
+    kind: str | None = None,
+    optimizer: str | Mapping[str, Any] | None = None,
+) -> Any:
+    """A compiled `keras.Sequential` of stock layers that takes rows of `n_features`.
+
+    `config` is a `model` section or a whole study's config, as a dict or a YAML file. `kind` (return, signal,
+    direction, volatility or position) and `optimizer` take the place of its `target.kind` and `training.optimizer`.
+    """
+    source = os.fspath(config) if isinstance(config, str | os.PathLike) else ""
+    values = read_document(source) if source else config.model_dump() if isinstance(config, BaseModel) else config
+    is_study = isinstance(values, Mapping) and bool(_STUDY_SECTIONS & values.keys())
+    study: Mapping[str, Any] = values if is_study else {"model": values}  # type: ignore[assignment]
+
+    model = validate(ModelConfig, study.get("model"), source, under=("model",))
+    rule = validate(TrainingConfig, study.get("training"), source, under=("training",)).optimizer
+    if optimizer is not None:
+        rule = validate(OptimizerConfig, optimizer, under=("optimizer",))
+    kind = kind or validate(TargetConfig, study.get("target"), source, under=("target",)).kind
+    if kind not in HEADS:
+        raise ConfigError(f"kind: {kind!r} is not a kind of target. {suggestion(kind, HEADS)}")
+    if problem := HEADS[kind].objection(model):
+        raise ConfigError(f"model.{problem[0]}: {problem[1]}")
+    if not isinstance(n_features, Integral) or n_features < 1:
+        raise ConfigError(f"n_features: expected the number of input columns, such as 20, but got {n_features!r}.")
+
+    from finmlp.models.network import build_network, compile_network
+
+    return compile_network(build_network(model, HEADS[kind], int(n_features)), model, HEADS[kind], rule, averaging=0)
+
+
+def load_model(path: str | os.PathLike[str]) -> Any:
+    """Open a `.keras` file in Keras's safe mode, with finmlp's own losses known."""
+    if not Path(path).is_file():
+        raise RunError(f"{path}: there is no such model file. Check the path.")
+    from finmlp.models import network  # noqa: F401  (registers what is ours)
+    from finmlp.models.backend import keras
+
+    try:
+        return keras.saving.load_model(Path(path).resolve(), safe_mode=True)
+    except (OSError, ValueError, TypeError, KeyError) as error:
+        raise RunError(f"{path} is damaged, or is not a Keras model ({str(error)[:200]}).") from error

@@ -1,0 +1,121 @@
+"""Everything that config and data alone decide: features, labels and folds. Loads no TensorFlow."""
+
+import logging
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from finmlp.config.schema import Config
+from finmlp.data.prices import Prices
+from finmlp.errors import DataError, listing
+from finmlp.execution import Execution
+from finmlp.features.defaults import default_features
+from finmlp.features.table import build_features
+from finmlp.targets.base import Labels, Target
+from finmlp.targets.registry import TARGETS
+from finmlp.targets.trades import Trades
+from finmlp.training.folds import Fold, Timeline, embargoed, plan_folds, with_default_spans
+from finmlp.training.job import Work
+
+log = logging.getLogger(__name__)
+
+
+def settled(config: Config, prices: Prices) -> Config:
+    """`config` with the defaults that depend on the bar size written out."""
+    return config.model_copy(
+        update={
+            "features": config.features or default_features(prices),
+            "delist_after": Execution.on(prices, config.fill, config.delist_after).delist_after,
+            "walk_forward": with_default_spans(config.walk_forward, prices.calendar.size),
+        }
+    )
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A settled config on one set of prices. Each stage is computed when it is first needed."""
+
+    config: Config
+    prices: Prices
+    source: str = "the data"
+    """What errors call the prices."""
+
+    @cached_property
+    def execution(self) -> Execution:
+        """When decisions trade."""
+        return Execution.on(self.prices, self.config.fill, self.config.delist_after)
+
+    @cached_property
+    def target(self) -> Target:
+        """What is forecast."""
+        return TARGETS[self.config.target.kind](self.config.target, cost=self.config.backtest.cost_bps / 1e4)
+
+    @cached_property
+    def features(self) -> pd.DataFrame:
+        """A row for each bar."""
+        return build_features(self.prices, self.config.features)
+
+    @cached_property
+    def labels(self) -> Labels:
+        """The outcome of each row."""
+        return self.target.label(Trades(self.prices, self.execution, self.config.target.horizon))
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        """Which rows can be used, and from when."""
+        dates = self.prices.dates
+        known = embargoed(dates, self.labels.end, self.config.walk_forward.embargo)
+        return Timeline(dates, np.asarray(self.prices.rows.codes[0], np.int64), known, self._usable())
+
+    @cached_property
+    def folds(self) -> list[Fold]:
+        """The test folds, and then the final one."""
+        return plan_folds(self.timeline, self.config.walk_forward, self.source)
+
+    @cached_property
+    def work(self) -> Work:
+        """What the trainer needs."""
+        config, features = self.config, self.features.to_numpy()
+        kind, baselines = config.target.kind, self.target.baselines
+        return Work(features, self.labels, self.timeline, kind, config.model, config.training, baselines)
+
+    def fold_table(self) -> pd.DataFrame:
+        """The dates and sizes of the folds."""
+        timeline, dates = self.timeline, self.prices.dates
+
+        def describe(fold: Fold) -> tuple[object, ...]:
+            rows = fold.training_rows(timeline)
+            trained = dates[timeline.date[rows[[0, -1]]]]
+            return fold.name, *trained, dates[fold.start], dates[fold.stop - 1], len(rows), len(fold.test_rows(timeline))
+
+        columns = ["fold", "train_start", "train_end", "test_start", "test_end", "train_rows", "test_rows"]
+        return pd.DataFrame(map(describe, self.folds), columns=columns)
+
+    def warn_of_unused_symbols(self) -> None:
+        """Say which symbols get no forecast at all."""
+        used = np.zeros(len(self.prices.symbols), bool)
+        used[self.prices.rows.codes[1][self.timeline.usable]] = True
+        if not used.all():
+            names = listing(self.prices.symbols[~used], most=5)
+            log.warning(f"No forecasts for {names}: too few bars, a price that never moves, or a feature's missing input.")
+
+    def _usable(self) -> NDArray[np.bool_]:
+        """The rows that have a scale, from each symbol's first with every feature. A later hole counts as average."""
+        date, symbol = self.prices.rows.codes
+        missing = np.isnan(self.features.to_numpy())
+        complete = ~missing.any(axis=1)
+        first = np.full(len(self.prices.symbols), len(self.prices.dates))
+        np.minimum.at(first, symbol[complete], date[complete].astype(first.dtype))
+        usable: NDArray[np.bool_] = (date >= first[symbol]) & np.isfinite(self.labels.scale)
+        if usable.any():
+            return usable
+        bars = f"{self.source} has {len(self.prices.dates):,} bars"
+        if not np.isfinite(self.labels.scale).any():
+            raise DataError(f"{bars}: too few, or too still, to measure volatility. Load a longer history.")
+        raise DataError(
+            f"{bars}, too few for the warm-up of the feature {self.features.columns[missing.sum(axis=0).argmax()]}."
+            " Load a longer history, or list `features` with shorter windows, and shorten walk_forward.train to fit."
+        )

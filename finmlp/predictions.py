@@ -1,0 +1,50 @@
+"""The table of forecasts: made from the folds' outputs, scored, and turned into weights."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from finmlp.plan import Plan
+from finmlp.targets.base import Outputs, Target, column
+from finmlp.training.folds import Fold, Rows
+from finmlp.training.results import FoldResult
+
+
+def forecast_table(plan: Plan, rows: Rows, outputs: Mapping[str, Outputs]) -> pd.DataFrame:
+    """Date, symbol, and each model's columns, from its outputs on `rows` of the feature table."""
+    target, scale = plan.target, plan.labels.scale[rows]
+    date, symbol = (codes[rows] for codes in plan.prices.rows.codes)
+    columns = {"date": plan.prices.dates[date], "symbol": plan.prices.symbols[symbol]}
+    for model, values in outputs.items():
+        columns |= {column(model, name): each for name, each in target.columns(values, scale).items()}
+        columns |= target.advice(values) if model == "mlp" else {}
+    return pd.DataFrame(columns | {"scale": scale})
+
+
+def collect(plan: Plan, folds: Sequence[Fold], results: Sequence[FoldResult]) -> pd.DataFrame:
+    """The forecasts of test folds, beside what happened."""
+    by_fold = [fold.test_rows(plan.timeline) for fold in folds]
+    rows = np.concatenate(by_fold)
+    outputs = {model: np.concatenate([result.outputs[model] for result in results]) for model in results[0].outputs}
+    table = forecast_table(plan, rows, outputs)
+    table.insert(2, "fold", np.repeat(np.arange(len(folds)), [len(each) for each in by_fold]))
+    label_end = plan.prices.dates.insert(len(plan.prices.dates), pd.NaT)[plan.labels.end[rows]]
+    return table.assign(**plan.target.outcome(plan.labels, rows), label_end=label_end)
+
+
+def score(target: Target, predictions: pd.DataFrame) -> dict[str, Any]:
+    """Each model's scores on the rows whose outcomes are known."""
+    known = predictions[predictions["actual"].notna()]
+    return {model: target.scores(known, model) if len(known) else {} for model in ("mlp", *target.baselines)}
+
+
+def by_date(plan: Plan, forecasts: pd.DataFrame, name: str = "forecast") -> pd.DataFrame:
+    """A column of forecasts as dates x symbols, from the first forecast's date to the end of the prices."""
+    dates, symbols = plan.prices.dates, plan.prices.symbols
+    date, symbol = dates.get_indexer(forecasts["date"]), symbols.get_indexer(forecasts["symbol"])
+    matched = (date >= 0) & (symbol >= 0)
+    values = np.full((len(dates), len(symbols)), np.nan)
+    values[date[matched], symbol[matched]] = forecasts[name].to_numpy()[matched]
+    return pd.DataFrame(values, dates, symbols).iloc[date[matched].min(initial=len(dates) - 1) :]
