@@ -1,0 +1,99 @@
+"""Runs the kernel: frames and settings go in, and a log of what happened comes out."""
+
+from dataclasses import dataclass
+from math import inf
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from finmlp.config.backtest import BacktestConfig
+from finmlp.data.prices import Prices
+from finmlp.execution import Execution
+from finmlp.trading.records import ACCOUNT, HOLDING, NO_ORDER, TRADE, Decisions, Floats, Log, Quotes
+
+
+@dataclass(frozen=True, eq=False)
+class Tranches:
+    """What target weights were made of: each is its `scale` times the mean of its symbol's last `count` stakes."""
+
+    count: int
+    stakes: Floats
+    scale: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Simulation:
+    """Everything that decides a backtest."""
+
+    orders: pd.DataFrame
+    """Target weights on a tail of the prices' dates and on some of their symbols, NaN where there is no order."""
+    prices: Prices
+    execution: Execution
+    rules: BacktestConfig
+    tranches: Tranches | None = None
+
+    def run(self, room_for_trades: int | None = None) -> tuple[Log, int]:
+        """The log and the number of round trips. Given room for those, the log has every table and not just equity."""
+        from finmlp.trading import kernel
+
+        bars, symbols = self.orders.shape
+        table = (0 if room_for_trades is None else bars, symbols)
+        trades = np.zeros(room_for_trades or 0, TRADE)
+        series = (np.zeros(bars), np.zeros(bars), np.zeros(bars))
+        log = Log(*series, trades, np.zeros(table), np.zeros(table), np.zeros(table, np.int8))
+        account, targets = self._account(), _for_kernel(self.orders)
+        parts = map(_for_kernel, (self.tranches.stakes, self.tranches.scale)) if self.tranches else (targets, targets)
+        kernel.run(account, self._book(), self._quotes(), Decisions(targets, *parts), log)
+        return log, int(account["trades"][0])
+
+    def per_bar(self, yearly_rate: float | None) -> float:
+        """The rate a bar that compounds to `yearly_rate`, which is `cash_rate` where it is None."""
+        rate = self.rules.cash_rate if yearly_rate is None else yearly_rate
+        return float(np.expm1(np.log1p(rate) / self.prices.periods_per_year))
+
+    def _account(self) -> Any:
+        rules, execution = self.rules, self.execution
+        values = {
+            **{key: self.per_bar(getattr(rules, key)) for key in ("borrow_rate", "cash_rate", "margin_rate")},
+            **{key: getattr(rules, key) or inf for key in ("stop_loss", "take_profit", "max_weight", "max_leverage")},
+            **{key: getattr(execution, key) for key in ("delay", "at_open", "delist_after")},
+            "cost": rules.cost,
+            "band": rules.band,
+            "tranches": self.tranches.count if self.tranches else 1,
+            "cash": 1.0,
+        }
+        return np.array([tuple(values.get(name, 0) for name in ACCOUNT.names or ())], ACCOUNT)
+
+    def _book(self) -> Any:
+        start, patience = len(self.prices.dates) - len(self.orders), self.execution.delist_after
+        lately = self.prices.close.iloc[max(start - patience, 0) : start][self.orders.columns].notna().to_numpy()
+        book = np.zeros(self.orders.shape[1], HOLDING)
+        book["symbol"], book["ordered"] = np.arange(len(book)), NO_ORDER
+        book["missed"] = np.where(lately, np.arange(len(lately))[::-1, None], patience).min(axis=0, initial=patience)
+        book["fresh_bars"] = self.tranches.count if self.tranches else 1
+        return book
+
+    def _quotes(self) -> Quotes:
+        def cut(frame: pd.DataFrame) -> Floats:
+            return _for_kernel(frame.iloc[-len(self.orders) :][self.orders.columns])
+
+        prices, ranges = self.prices, ("open", "high", "low")
+        close = cut(prices.close)
+        fill = cut(self.execution.fill_prices(prices)) if self.execution.at_open else close
+        if (self.rules.stop_loss or self.rules.take_profit) and set(ranges) <= set(prices.fields):
+            return Quotes(close, fill, *(cut(prices.fields[name]) for name in ranges))
+        return Quotes(close, fill, close, close, close)
+
+
+def _for_kernel(table: pd.DataFrame | Floats) -> Floats:
+    """The one layout that the kernel is compiled for."""
+    values = np.ascontiguousarray(table, dtype=float).view()
+    values.flags.writeable = False
+    return values
+
+
+def warm_up() -> None:
+    """Compile the kernel, or load it from Numba's cache. It is safe to call from a background thread."""
+    close = pd.DataFrame({"A": 1.0}, pd.date_range("2000-01-03", periods=2))
+    Simulation(close, Prices(close), Execution("next_close", 1), BacktestConfig()).run()
