@@ -96,24 +96,16 @@ def _highest(scores: Floats, count: Floats) -> Floats:
 
 
 def size(
-    scores: pd.DataFrame,
-    prices: Prices,
-    execution: Execution,
-    rules: BacktestConfig,
-    *,
-    horizon: int = 1,
-    default_rule: str = "proportional",
-    volatility: pd.DataFrame | None = None,
-) -> tuple[pd.DataFrame, Tranches]:
+    scores: Floats, universe: Universe, rules: BacktestConfig, horizon: int = 1, default_rule: str = "proportional"
+) -> tuple[Floats, Tranches]:
     """Each date's weights, before `rebalance` picks among them, and the tranches that they are made of."""
-    universe = Universe(scores.index, scores.columns, prices, execution, volatility)
-    known = universe.carry(scores.to_numpy(dtype=float))
+    known = universe.carry(scores)
     stakes, share = RULES[rules.sizing or ("rank" if rules.ranks else default_rule)](known, universe, rules)
     stakes, share = np.nan_to_num(stakes), np.where(np.isnan(known), 0.0, share)
     count = rules.tranches or horizon
     held = np.nan_to_num(universe.trailing_sum(stakes, count)) / count if count > 1 else stakes
     weights, factor = limit(np.where(np.abs(held) > DUST, held * share, 0.0), universe, rules)
-    return universe.frame(weights), Tranches(count, stakes, share * factor)
+    return weights, Tranches(count, stakes, share * factor)
 
 
 def target_weights(
@@ -131,7 +123,6 @@ def target_weights(
     `scores` is dated by decision, on a tail of `prices.dates`, and NaN where there is no forecast. `volatility` holds
     forecasts a bar for `volatility_target`. Stops depend on fills, so only a backtest's `targets` reflect them.
     """
-    weights, _ = size(
-        scores, prices, execution, rules, horizon=horizon, default_rule=default_rule, volatility=volatility
-    )
+    universe = Universe(scores.index, scores.columns, prices, execution, volatility)
+    weights = universe.frame(size(universe.cut(scores), universe, rules, horizon, default_rule)[0])
     return weights[rebalancing_dates(weights.index, rules.rebalance)].reindex(weights.index, method="ffill")

@@ -1,0 +1,146 @@
+"""Anyone's signals: what kind they are, and which bars and symbols of the prices they belong to."""
+
+from dataclasses import dataclass
+from math import nan
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from finmlp.data.prices import Prices, show_date
+from finmlp.errors import ConfigError, DataError, listing, suggestion
+from finmlp.execution import Execution
+from finmlp.trading.notes import FEW, counted
+from finmlp.trading.plans import PLANNERS
+
+KIND_OF_HEADER = {
+    **dict.fromkeys(("weight", "weights", "target_weight", "allocation"), "weights"),
+    **dict.fromkeys(("score", "scores", "forecast", "prediction", "alpha", "factor"), "scores"),
+}
+UNTELLING_HEADERS = ("signal", "signals", "position", "action", "side", "recommendation", "value")
+WORDS = {"buy": 1.0, "long": 1.0, "sell": -1.0, "short": -1.0, "hold": nan} | dict.fromkeys(
+    ("flat", "exit", "close", "cover", "cash"), 0.0
+)
+
+SignalSource = str | Path | pd.DataFrame | pd.Series
+
+
+@dataclass(frozen=True, eq=False)
+class Signals:
+    """Signals placed on the prices' bars."""
+
+    kind: str
+    values: pd.DataFrame
+    """The prices' dates from the first signal on, by the symbols that have both; NaN where nothing was said."""
+    notes: list[str]
+    """What did not match the prices, and what was done about it."""
+
+
+def read_signals(
+    source: SignalSource,
+    prices: Prices,
+    execution: Execution,
+    kind: str | None = None,
+    *,
+    default_kind: str | None = None,
+    **reading_keys: Any,
+) -> Signals:
+    """A file or frame of signals, long or wide. `default_kind` applies where neither `kind` nor the source says."""
+    if kind not in (None, *PLANNERS):
+        raise ConfigError(f"kind: {kind!r} is not a kind of signal. {suggestion(kind, PLANNERS)}")
+    from finmlp.data.series import read_series
+
+    label = str(source) if isinstance(source, str | Path) else "the signals"
+    series = read_series(source, value_names=(*KIND_OF_HEADER, *UNTELLING_HEADERS), words=WORDS, **reading_keys)
+    told = "words" if series.from_words else KIND_OF_HEADER.get(str(series.name).lower().replace(" ", "_"))
+    if (kind := kind or told or default_kind) is None:
+        raise DataError(
+            f"{label}: the numbers could be portfolio weights or scores. Add --kind weights to hold them as they are, "
+            "or --kind scores to have them sized; or name their column weight or score."
+        )
+    notes: list[str] = []
+    values = _on_symbols(series.values, series.named_symbols, prices, label, notes)
+    _check_values(values, kind, label)
+    return Signals(kind, _on_bars(values, prices, execution, label, notes, whole_rows=kind != "words"), notes)
+
+
+def _check_values(values: pd.DataFrame, kind: str, label: str) -> None:
+    numbers = values.to_numpy()
+    wrong, advice = np.isinf(numbers), "Replace it with a number, or leave it blank."
+    if kind == "words":
+        wrong = ~(np.isnan(numbers) | np.isin(numbers, (-1, 0, 1)))
+        advice = "Words are buy, hold, sell and flat, or 1, blank, -1 and 0. Other numbers are weights or scores."
+    if wrong.any():
+        row, column = np.argwhere(wrong)[0]
+        place = f"{values.columns[column]} on {show_date(values.index[row])}"
+        raise DataError(f"{label}: {place} is {numbers[row, column]:g}. {advice}")
+
+
+def _on_symbols(values: pd.DataFrame, named: bool, prices: Prices, label: str, notes: list[str]) -> pd.DataFrame:
+    """The columns that have prices, spelled and ordered as the prices have them."""
+    if not named and len(prices.symbols) == 1:
+        return values.set_axis(prices.symbols, axis=1)
+    spelling = {symbol.upper(): symbol for symbol in prices.symbols if symbol not in values}
+    values = values.rename(columns=lambda name: name if name in prices.symbols else spelling.pop(name.upper(), name))
+    unknown = values.columns.difference(prices.symbols)
+    if len(unknown) == values.shape[1]:
+        found = f"is for {listing(unknown, FEW)}" if named else "names no symbol"
+        raise DataError(
+            f"{label} {found}, but the prices are of {listing(prices.symbols, FEW)}. "
+            "Name the symbols as the prices do, in a symbol column or as the headers."
+        )
+    if len(unknown):
+        notes.append(f"Left out {counted(len(unknown), 'symbol')} with signals but no prices: {listing(unknown, FEW)}.")
+    return values[prices.symbols.intersection(values.columns, sort=False)]
+
+
+def _on_bars(
+    values: pd.DataFrame, prices: Prices, execution: Execution, label: str, notes: list[str], whole_rows: bool
+) -> pd.DataFrame:
+    """The rows on the prices' dates. Where several fall on one bar, the latest counts: whole, or cell by cell."""
+    values = values[values.notna().any(axis=1).to_numpy()]
+    if values.empty:
+        raise DataError(f"{label} gives nothing to trade: every signal is blank or hold. Add a signal.")
+    dates, when = prices.dates, values.index
+    bars, exact = _decision_bars(when, prices, execution)
+    outside = (bars < 0) | (bars == len(dates)) | (when.normalize() > dates[-1])
+    if not (~outside & (bars < len(dates) - 1)).any():
+        raise DataError(
+            f"{label} runs from {show_date(when[0])} to {show_date(when[-1])}, and the prices from "
+            f"{show_date(dates[0])} to {show_date(dates[-1])}, which leaves no bar to trade. Load prices that cover it."
+        )
+    fates = {
+        "Left out {} outside the prices: {}.": outside,
+        "Found no bar on {}, and traded at the first chance afterwards: {}.": ~exact & ~outside,
+    }
+    for sentence, chosen in fates.items():
+        if chosen.any():
+            more = f" and {chosen.sum() - FEW:,} more" if chosen.sum() > FEW else ""
+            examples = listing(map(show_date, when[chosen][:FEW])) + more
+            notes.append(sentence.format(counted(chosen.sum(), "signal date"), examples))
+    values, bars = values[~outside], bars[~outside]
+    values = values.set_axis(dates[bars])
+    if not (latest := np.diff(bars, append=len(dates)) != 0).all():
+        values = values[latest] if whole_rows else values.groupby(level=0).last()
+    if (after := len(dates) - 1 - bars[-1]) > 2 * np.diff(bars).max(initial=execution.delist_after):
+        notes.append(f"The last signal is on {show_date(when[~outside][-1])}, and stands for {after:,} more bars.")
+    return values.reindex(dates[bars[0] :])
+
+
+def _decision_bars(
+    when: pd.DatetimeIndex, prices: Prices, execution: Execution
+) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+    """For each signal, the earliest bar whose trade comes after it (-1 before the prices), and whether they match."""
+    dates = prices.dates
+    if when.equals(dates[-len(when) :]):
+        return np.arange(len(dates) - len(when), len(dates)), np.ones(len(when), bool)
+    if prices.calendar.size == "intraday" and when.is_normalized:
+        when = when + pd.Timedelta(days=1) - pd.Timedelta(microseconds=1)  # A bare date is known at that day's end.
+    before = dates.searchsorted(when, side="right") - 1
+    exact = dates[before] == when
+    # The bar before will do only if its trade surely follows the signal. An open comes a whole bar before its stamp.
+    if execution.delay and (not execution.at_open or prices.calendar.size == "daily"):
+        return before, exact
+    return np.where(exact | (before < 0), before, before + 1), exact
