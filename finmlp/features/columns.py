@@ -15,6 +15,10 @@ from finmlp.features.registry import FeatureSpec
 EXPECTED = "Return a frame shaped like prices.close, a series by date, or a dict of those."
 
 
+class FeatureError(ConfigError, DataError):
+    """A feature, which the message names, cannot be computed with its settings on these prices."""
+
+
 def columns_of(spec: FeatureSpec, prices: Prices) -> Iterator[tuple[str, pd.DataFrame]]:
     """Each column by name, as a float frame: dates x symbols, or else on the clocks of `prices.bars`."""
     feature, arguments = spec.feature, spec.arguments()
@@ -23,14 +27,17 @@ def columns_of(spec: FeatureSpec, prices: Prices) -> Iterator[tuple[str, pd.Data
         labelled = result.items() if isinstance(result, Mapping) else result
         for label, column in labelled if isinstance(result, Mapping | Iterator) else [("", result)]:
             yield f"{spec.name}_{label}".removesuffix("_"), _as_frame(column, prices)
+    except FeatureError:
+        raise
     except DataError as error:
-        raise DataError(f"feature {spec.name!r}: {str(error).rstrip('.')}. Remove it from `features`.") from None
+        advice = "Load data that has what it needs, or remove it from `features`."
+        raise FeatureError(f"feature {spec.name!r}: {str(error).rstrip('.')}. {advice}") from None
     except FinmlpError as error:
-        raise type(error)(f"feature {spec.name!r}: {error}") from error.__cause__
+        raise FeatureError(f"feature {spec.name!r}: {error}") from None
     except Exception as error:
         if feature.built_in:
             raise
-        raise ConfigError(f"feature {spec.name!r} failed: {describe_failure(error, feature.file)}") from error
+        raise FeatureError(f"feature {spec.name!r} failed: {describe_failure(error, feature.file)}") from error
 
 
 def is_dated(column: pd.DataFrame) -> bool:

@@ -3,12 +3,16 @@
 import hashlib
 import sys
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 
-from finmlp.errors import ConfigError, FinmlpError
+from finmlp.data.prices import Prices
+from finmlp.errors import ConfigError, FinmlpError, LookAheadError, listing
 from finmlp.features.columns import describe_failure
 from finmlp.features.registry import FeatureSpec, registered
+from finmlp.features.table import build_features
+from finmlp.lookahead import Stages, find_leaks
 
 
 def load_plugin(path: str | Path) -> list[str]:
@@ -24,7 +28,7 @@ def load_plugin(path: str | Path) -> list[str]:
     if str(file.parent) not in sys.path:
         sys.path.append(str(file.parent))
     try:
-        # An import could take cached bytecode for a file edited within the second, and so run other code than is hashed.
+        # An import could run stale bytecode, which is not the code that is hashed.
         exec(compile(file.read_bytes(), str(file), "exec"), vars(module))
     except FinmlpError as error:
         raise type(error)(f"plugin {path}: {error}") from error
@@ -34,6 +38,21 @@ def load_plugin(path: str | Path) -> list[str]:
     if not own:
         raise ConfigError(f"plugin {path} defines no feature. Put @finmlp.feature above a function in it.")
     return own
+
+
+def check_plugins(prices: Prices, specs: Iterable[FeatureSpec]) -> None:
+    """Raise a LookAheadError if any plugin among `specs` uses prices from after the date of its value."""
+    for plugin in dict.fromkeys(plugin for spec in specs for plugin in spec.plugins()):
+        if leaks := find_leaks(partial(_computed, plugin), prices):
+            others = f" So do {listing(leak.column for leak in leaks[1:])}." if leaks[1:] else ""
+            raise LookAheadError(
+                f"look-ahead in {leaks[0]}.{others} A value may use only bars up to its own date: no centred window, "
+                "negative shift, back-fill, or statistic of the whole sample (use rolling or expanding)."
+            )
+
+
+def _computed(plugin: FeatureSpec, prices: Prices) -> Stages:
+    return {f"feature {plugin.name!r}": build_features(prices, [plugin])}
 
 
 def plugin_hashes(specs: Iterable[FeatureSpec]) -> dict[str, str]:

@@ -33,7 +33,9 @@ Columns: TypeAlias = Column | Mapping[str, Column] | Iterator[tuple[str, Column]
 """One column, or several by label. Yielding them keeps only one in memory at a time."""
 FunctionT = TypeVar("FunctionT", bound=Callable[..., Columns])
 
-BUILT_IN_MODULES = tuple(f"finmlp.features.{name}" for name in ("trend", "volatility"))
+BUILT_IN_MODULES = tuple(
+    f"finmlp.features.{name}" for name in ("trend", "volatility", "market", "context", "indicators")
+)
 _UNTYPED = Annotated[int | float | bool | str | None, Field(union_mode="left_to_right")]
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -10,10 +11,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from finmlp.config.section import Section, validate
-from finmlp.data.calendar import FIRST_BARS
 from finmlp.data.prices import Prices
-from finmlp.features.columns import columns_of, is_dated
+from finmlp.errors import ConfigError, DataError
+from finmlp.features.columns import EXPECTED, columns_of, is_dated
 from finmlp.features.defaults import default_features as default_features
+from finmlp.features.memory import require_room
 from finmlp.features.registry import FeatureList, FeatureSpec
 
 BLOCK_ROWS = 2_048
@@ -29,11 +31,14 @@ def build_features(prices: Prices, features: Sequence[Any] | None = None) -> pd.
     A value that is not known, as in a warm-up, is NaN; none is infinite. `to_numpy()` gives the table's own
     C-contiguous float32 array.
     """
+    if not isinstance(prices, Prices):
+        raise DataError(f"expected Prices, but got {type(prices).__name__}. Pass it through finmlp.load_prices first.")
     specs = default_features(prices) if features is None else validate(_Listed, {"features": features}).features
     rows = _Rows(prices)
     with np.errstate(all="ignore"):
         plans = [_plan(spec, rows) for spec in specs]
         names = _unique(name for names, _ in plans for name in names)
+        require_room(prices, len(names))
         values = _assemble((column for _, columns in plans for column in columns), len(prices.rows), len(names))
     return pd.DataFrame(values, prices.rows, names, copy=False)
 
@@ -46,8 +51,10 @@ class _Rows:
 
     @cached_property
     def opening(self) -> Prices:
-        """Enough of the first bars to have the same bar size."""
-        return self.prices.until(self.prices.dates[:FIRST_BARS][-1])
+        """The first date alone, with every symbol."""
+        fields: dict[str, Any] = {name: frame.iloc[:1] for name, frame in self.prices.fields.items()}
+        outside = {name: frame.iloc[:1] for name, frame in self.prices.outside.items()}
+        return replace(self.prices, **fields, outside=outside)
 
     @cached_property
     def _by_date(self) -> NDArray[np.int64]:
@@ -70,13 +77,18 @@ class _Rows:
 def _plan(spec: FeatureSpec, rows: _Rows) -> tuple[list[str], Iterator[NDArray[np.float32]]]:
     """A feature's column names, and its values to come.
 
-    The first bars are enough to name a built-in feature's columns, so the table is sized before the work is done.
+    One date is enough to name a built-in feature's columns, so the table is sized before the work is done.
     A plugin may need any amount of history, so it is computed at once.
     """
     if not any(spec.plugins()):
         names = [name for name, _ in columns_of(spec, rows.opening)]
         return names, (rows.of(column) for _, column in columns_of(spec, rows.prices))
-    done = deque((name, rows.of(column)) for name, column in columns_of(spec, rows.prices))
+    done: deque[tuple[str, NDArray[np.float32]]] = deque()
+    for name, column in columns_of(spec, rows.prices):
+        require_room(rows.prices, len(done) + 1)
+        done.append((name, rows.of(column)))
+    if not done:
+        raise ConfigError(f"feature {spec.name!r} gave no columns. {EXPECTED}")
     return [name for name, _ in done], (done.popleft()[1] for _ in range(len(done)))
 
 

@@ -1,18 +1,38 @@
-"""What the built-in features share: the types of their settings, and sums over a symbol's last bars."""
+"""What the built-in features share: the types of their settings, and arithmetic over a symbol's last bars."""
 
 from typing import Annotated
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from finmlp.config.section import OneOrMore
 from finmlp.data.bars import Bars
+from finmlp.errors import ConfigError
 
 LONGEST = 1_000_000
+CACHED_VALUES = 32_768
 
+
+def _short_then_long(pair: tuple[int, ...]) -> tuple[int, ...]:
+    if len(pair) != 2 or pair[0] >= pair[1]:
+        raise ValueError(f"{list(pair)} is not a short window and then a longer one. Write a pair such as [5, 63].")
+    return pair
+
+
+def _nested(pairs: object) -> object:
+    is_one_pair = isinstance(pairs, list | tuple) and pairs and not isinstance(pairs[0], list | tuple)
+    return [pairs] if is_one_pair else pairs
+
+
+SOME = Field(min_length=1)
 Window = Annotated[int, Field(ge=1, le=LONGEST)]
-Windows = Annotated[tuple[Window, ...], Field(min_length=1), OneOrMore]
+Windows = Annotated[tuple[Window, ...], SOME, OneOrMore]
+Sample = Annotated[int, Field(ge=3, le=LONGEST)]
+"""A window long enough to estimate a spread from."""
+Samples = Annotated[tuple[Sample, ...], SOME, OneOrMore]
+Pair = Annotated[tuple[Window, ...], AfterValidator(_short_then_long)]
+Pairs = Annotated[tuple[Pair, ...], SOME, BeforeValidator(_nested)]
 Lag = Annotated[int, Field(ge=0, le=LONGEST)]
 LagCount = Annotated[int, Field(ge=1, le=1_000)]
 
@@ -27,12 +47,61 @@ def change(level: pd.DataFrame, window: int) -> pd.DataFrame:
     return pd.DataFrame(returns, columns=level.columns, copy=False)
 
 
+def rolling(combine: np.ufunc, frame: pd.DataFrame, window: int) -> pd.DataFrame:
+    """The sum, maximum or minimum of each `window` rows; NaN where one of them is.
+
+    Windows are put together from runs of 1, 2, 4... rows, a few symbols at a time so as to stay in the cache. That
+    is several times as fast as pandas, and unlike a running total it keeps no trace of a bad tick that has passed.
+    """
+    values = frame.to_numpy().T
+    result = np.empty(values.shape)
+    result[:, : window - 1] = np.nan
+    count = values.shape[1] - window + 1
+    step = max(1, CACHED_VALUES // values.shape[1])
+    for first in range(0, len(values) if count > 0 else 0, step):
+        runs, total, covered = values[first : first + step], None, 0
+        for length in (1 << bit for bit in range(window.bit_length())):
+            if length > 1:
+                runs = combine(runs[:, : -length // 2], runs[:, length // 2 :])
+            if window & length:
+                part = runs[:, covered : covered + count]
+                total, covered = part if total is None else combine(total, part), covered + length
+        result[first : first + step, window - 1 :] = total
+    return pd.DataFrame(result.T, columns=frame.columns, copy=False)
+
+
+def mean(frame: pd.DataFrame, window: int) -> pd.DataFrame:
+    """The mean of each `window` rows; NaN where one of them is."""
+    return rolling(np.add, frame, window) / window
+
+
+def mean_of_known(frame: pd.DataFrame, window: int) -> pd.DataFrame:
+    """The mean of what each `window` rows hold, so that one blank open or volume does not blank a whole window."""
+    return rolling(np.add, frame.fillna(0), window) / rolling(np.add, frame.notna().astype(float), window)
+
+
+def variance(frame: pd.DataFrame, window: int) -> pd.DataFrame:
+    """The variance (over n, not n - 1) of what each `window` rows hold: exactly 0 where they are all alike."""
+    square = mean_of_known(frame**2, window)
+    spread = square - mean_of_known(frame, window) ** 2
+    return spread.mask(spread <= 1e-13 * square, 0.0)
+
+
 def per_volatility(move: pd.DataFrame, bars: Bars, window: int = 1) -> pd.DataFrame:
     """A return over `window` bars, in units of the volatility expected over that many."""
-    return move / bars.volatility / np.sqrt(window)
+    scaled = move.to_numpy() / bars.volatility.to_numpy()
+    scaled /= np.sqrt(window)
+    return pd.DataFrame(scaled, columns=move.columns, copy=False)
+
+
+def kept(window: int, skip: int) -> int:
+    """How many bars a window has left without its last `skip`."""
+    if skip >= window:
+        raise ConfigError(f"skip: {skip} leaves nothing of a window of {window}. Use windows longer than the skip.")
+    return window - skip
 
 
 def label(*parts: object, **options: object) -> str:
     """A column's label: its parts, then the name of each option that is on, with its value if that is a number."""
     chosen = (name if value is True else f"{name}{value}" for name, value in options.items() if value)
-    return "_".join((*map(str, parts), *chosen))
+    return "_".join((*(str(part) for part in parts if part is not None), *chosen))
