@@ -19,6 +19,12 @@ _HOMES = {
     "data.synthetic": ["synthetic_market"],
     "features.registry": ["feature"],
     "features.table": ["build_features"],
+    "features.plugins": ["load_plugin"],
+    "lookahead": ["find_leaks"],
+    "models.factory": ["build_model", "load_model"],
+    "study": ["train"],
+    "retrade": ["backtest_run", "backtest_signal_file"],
+    "runs.run": ["Run", "load_run"],
     "trading.backtest": ["backtest"],
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}

@@ -6,10 +6,14 @@ import os
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 PARTIAL = ".partial-"
 
@@ -34,6 +38,12 @@ def write_text(path: Path, text: str) -> None:
         scratch.write_text(text, encoding="utf-8")
 
 
+def write_table(path: Path, table: "pd.DataFrame") -> None:
+    """Write Parquet, whole or not at all."""
+    with replacing(path) as scratch:
+        table.to_parquet(scratch)
+
+
 def plain(value: Any) -> Any:
     """`value` in the types of strict JSON. A number that is not finite becomes None."""
     if isinstance(value, Mapping):
@@ -44,6 +54,8 @@ def plain(value: Any) -> Any:
         return [plain(item) for item in value]
     if isinstance(value, float):
         return value if math.isfinite(value) else None
+    if isinstance(value, datetime):
+        return None if value != value else str(value).removesuffix(" 00:00:00")
     return value if value is None or isinstance(value, str | int) else str(value)
 
 

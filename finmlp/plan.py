@@ -89,18 +89,27 @@ class Plan:
         def describe(fold: Fold) -> tuple[object, ...]:
             rows = fold.training_rows(timeline)
             trained = dates[timeline.date[rows[[0, -1]]]]
-            return fold.name, *trained, dates[fold.start], dates[fold.stop - 1], len(rows), len(fold.test_rows(timeline))
+            return (
+                fold.name,
+                *trained,
+                dates[fold.start],
+                dates[fold.stop - 1],
+                len(rows),
+                len(fold.test_rows(timeline)),
+            )
 
         columns = ["fold", "train_start", "train_end", "test_start", "test_end", "train_rows", "test_rows"]
         return pd.DataFrame(map(describe, self.folds), columns=columns)
 
-    def warn_of_unused_symbols(self) -> None:
-        """Say which symbols get no forecast at all."""
+    def check(self) -> None:
+        """Fail now if there are no folds to train, and say which symbols get no forecast at all."""
         used = np.zeros(len(self.prices.symbols), bool)
-        used[self.prices.rows.codes[1][self.timeline.usable]] = True
+        used[self.prices.rows.codes[1][self.timeline.between(self.folds[0].train_start, len(self.prices.dates))]] = True
         if not used.all():
             names = listing(self.prices.symbols[~used], most=5)
-            log.warning(f"No forecasts for {names}: too few bars, a price that never moves, or a feature's missing input.")
+            log.warning(
+                f"No forecasts for {names}: too few bars, a price that never moves, or a feature's missing input."
+            )
 
     def _usable(self) -> NDArray[np.bool_]:
         """The rows that have a scale, from each symbol's first with every feature. A later hole counts as average."""

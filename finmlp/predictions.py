@@ -1,4 +1,4 @@
-"""The table of forecasts: made from the folds' outputs, scored, and turned into weights."""
+"""The table of forecasts: made from the folds' outputs, and scored."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from finmlp.data.prices import Prices
 from finmlp.plan import Plan
 from finmlp.targets.base import Outputs, Target, column
 from finmlp.training.folds import Fold, Rows
@@ -40,9 +41,15 @@ def score(target: Target, predictions: pd.DataFrame) -> dict[str, Any]:
     return {model: target.scores(known, model) if len(known) else {} for model in ("mlp", *target.baselines)}
 
 
-def by_date(plan: Plan, forecasts: pd.DataFrame, name: str = "forecast") -> pd.DataFrame:
+def score_folds(plan: Plan, predictions: pd.DataFrame) -> list[dict[str, Any]]:
+    """Each fold's dates, sizes and scores. The final one comes last, and has no scores."""
+    scores = {str(fold): score(plan.target, rows) for fold, rows in predictions.groupby("fold")}
+    return [fold | {"forecast": scores.get(fold["fold"], {})} for fold in plan.fold_table().to_dict("records")]
+
+
+def by_date(prices: Prices, forecasts: pd.DataFrame, name: str = "forecast") -> pd.DataFrame:
     """A column of forecasts as dates x symbols, from the first forecast's date to the end of the prices."""
-    dates, symbols = plan.prices.dates, plan.prices.symbols
+    dates, symbols = prices.dates, prices.symbols
     date, symbol = dates.get_indexer(forecasts["date"]), symbols.get_indexer(forecasts["symbol"])
     matched = (date >= 0) & (symbol >= 0)
     values = np.full((len(dates), len(symbols)), np.nan)

@@ -6,7 +6,11 @@ from collections.abc import Sequence
 
 import typer
 
+from finmlp.cli.backtest import backtest
+from finmlp.cli.init import init
+from finmlp.cli.predict import predict
 from finmlp.cli.terminal import err
+from finmlp.cli.train import train
 from finmlp.errors import FinmlpError
 
 app = typer.Typer(
@@ -15,6 +19,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+for command in (train, backtest, predict, init):
+    app.command()(command)
 
 
 class _Notices(logging.Handler):

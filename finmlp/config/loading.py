@@ -9,13 +9,13 @@ from typing import Any, TypeAlias
 
 import yaml
 
+from finmlp.config.data import SOURCES
 from finmlp.config.document import parse_yaml, read_document
 from finmlp.config.schema import Config
 from finmlp.config.section import Section, validate
-from finmlp.errors import ConfigError
+from finmlp.errors import ConfigError, suggestion
 
 ConfigSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | Config
-_SOURCES = ("path", "yahoo", "synthetic")
 
 
 def load_config(source: ConfigSource, overrides: Sequence[str] = (), *, saved: bool = False) -> Config:
@@ -33,7 +33,9 @@ def load_config(source: ConfigSource, overrides: Sequence[str] = (), *, saved: b
             typed = not name or any(key[: len(steps)] == steps for steps in overridden)
             return (Path.cwd() if typed else Path(name).resolve().parent) / value.expanduser()
         if isinstance(value, Section):
-            return value.model_copy(update=anchored({field: getattr(value, field) for field in value.model_fields_set}, key))
+            return value.model_copy(
+                update=anchored({field: getattr(value, field) for field in value.model_fields_set}, key)
+            )
         if isinstance(value, dict):
             return {step: anchored(item, [*key, step]) for step, item in value.items()}
         if isinstance(value, tuple):
@@ -66,11 +68,29 @@ def with_overrides(values: Mapping[str, Any], overrides: Sequence[str]) -> dict[
         if not equals or not re.fullmatch(r"[^.\[\]]+(\.[^.\[\]]+|\[\d+\])*", key):
             raise ConfigError(f"--set {override}: write it as key=value, such as target.horizon=21.")
         steps = _steps(key)
-        if steps[0] == "data" and steps[1:2] and steps[1] in _SOURCES and isinstance(changed.get("data"), dict):
+        if steps[0] == "data" and steps[1:2] and steps[1] in SOURCES and isinstance(changed.get("data"), dict):
             # Prices come from one place, so naming a source puts the others aside.
-            changed["data"] = {k: v for k, v in changed["data"].items() if k == steps[1] or k not in _SOURCES}
+            changed["data"] = {k: v for k, v in changed["data"].items() if k == steps[1] or k not in SOURCES}
         changed = _assigned(changed, steps, parse_yaml(text, f"--set {key}"), key)
     return changed
+
+
+def only_sections(overrides: Sequence[str], *sections: str) -> None:
+    """Refuse the overrides that a command which trains nothing cannot honour."""
+    for override in overrides:
+        key = override.partition("=")[0].strip()
+        if (section := next(iter(_steps(key)), "")) in sections:
+            continue
+        if section in Config.model_fields:
+            advice = f"Run `finmlp train` with it. Here you can set: {', '.join(sections)}."
+            raise ConfigError(f"--set {key}: changing this needs the network to be retrained. {advice}")
+        raise ConfigError(f"--set {key}: this is not a setting. {suggestion(key, _keys_of(sections))}")
+
+
+def _keys_of(sections: Sequence[str]) -> list[str]:
+    defaults = Config().model_dump()
+    inner = [f"{name}.{key}" for name in sections if isinstance(defaults.get(name), dict) for key in defaults[name]]
+    return [*sections, *inner]
 
 
 def _steps(key: str) -> list[str]:

@@ -6,6 +6,7 @@ from pydantic import model_validator
 
 from finmlp.config.backtest import BacktestConfig
 from finmlp.config.data import DataConfig
+from finmlp.config.evaluation import EvaluationConfig
 from finmlp.config.model import ModelConfig
 from finmlp.config.section import Count, Section, mistake
 from finmlp.config.target import TargetConfig
@@ -38,6 +39,8 @@ class Config(Section):
     """The folds."""
     backtest: BacktestConfig = BacktestConfig()
     """How forecasts are traded."""
+    evaluation: EvaluationConfig = EvaluationConfig()
+    """How the result is judged."""
 
     @model_validator(mode="after")
     def _settings_fit_the_target(self) -> Self:

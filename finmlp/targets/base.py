@@ -69,6 +69,10 @@ class Target(ABC):
         """Columns of words that go with the network's forecast."""
         return {}
 
+    def implied(self, latest: pd.DataFrame) -> dict[str, Any]:
+        """Columns that follow from a `forecast` and the last `close`."""
+        return {}
+
     def outcome(self, labels: Labels, rows: NDArray[np.intp]) -> dict[str, Any]:
         """The columns that say what happened."""
         return {"actual": labels.actual[rows]}

@@ -29,14 +29,20 @@ class Classes(Target):
         return {"actual": actual, "label": pd.Categorical.from_codes(codes, self.classes)}
 
     def scores(self, rows: pd.DataFrame, model: str) -> Scores:
-        truth, probabilities, size = rows["label"].cat.codes.to_numpy(int), self.probabilities(rows, model), len(self.classes)
+        truth, probabilities, size = (
+            rows["label"].cat.codes.to_numpy(int),
+            self.probabilities(rows, model),
+            len(self.classes),
+        )
         confusion = np.bincount(truth * size + probabilities.argmax(axis=1), minlength=size**2).reshape(size, size)
         seen = confusion.sum(axis=1)
         return {
             "log_loss": -float(np.log(probabilities[np.arange(len(truth)), truth].clip(1e-15)).mean()),
             "accuracy": float(confusion.trace() / len(truth)),
             "balanced_accuracy": float(np.mean(confusion.diagonal()[seen > 0] / seen[seen > 0])),
-            **agreement(rows["date"], self.signed(rows[column(model)]).to_numpy(), (rows["actual"] / rows["scale"]).to_numpy()),
+            **agreement(
+                rows["date"], self.signed(rows[column(model)]).to_numpy(), (rows["actual"] / rows["scale"]).to_numpy()
+            ),
             "confusion": confusion.tolist(),
         }
 

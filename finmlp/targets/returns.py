@@ -23,6 +23,9 @@ class Return(Target):
     def columns(self, outputs: Outputs, scale: Values) -> dict[str, Any]:
         return {"forecast": outputs[:, 0] * scale}
 
+    def implied(self, latest: pd.DataFrame) -> dict[str, Any]:
+        return {} if self.config.relative else {"implied_price": latest["close"] * (1 + latest["forecast"])}
+
     def scores(self, rows: pd.DataFrame, model: str) -> Scores:
         actual, forecast, scale = (rows[name].to_numpy() for name in ("actual", column(model), "scale"))
         return {

@@ -7,6 +7,22 @@ from numpy.typing import NDArray
 from finmlp.targets.trades import Values
 
 FEWEST_SYMBOLS = 3
+SCORE_LABELS = {
+    "qlike": ("QLIKE", ".4f"),
+    "r2": ("R²", ".2%"),
+    "r2_raw": ("R², unscaled", ".2%"),
+    "rmse": ("RMSE", ".5f"),
+    "log_loss": ("Log-loss", ".4f"),
+    "accuracy": ("Accuracy", ".1%"),
+    "balanced_accuracy": ("Balanced accuracy", ".1%"),
+    "trade_sharpe": ("Sharpe a trade, gross", ".3f"),
+    "ic": ("IC", ".3f"),
+    "rank_ic": ("Rank IC", ".3f"),
+    "cross_ic": ("IC across symbols", ".3f"),
+    "cross_rank_ic": ("Rank IC across symbols", ".3f"),
+    "hit_rate": ("Hit rate", ".1%"),
+}
+"""How each score is named and formatted for people, in the order shown."""
 
 
 def r_squared(actual: Values, forecast: Values) -> float:

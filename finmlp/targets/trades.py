@@ -24,7 +24,7 @@ class Trades:
         self.horizon = horizon
         bars = prices.bars
         # Every symbol's bars end to end, so that "k bars on" is an index plus k.
-        real = bars.position.T < len(prices.dates)
+        real = len(prices.dates) > bars.position.T
         position = bars.position.T[real]
         delisted_on = execution.delisted_on(prices).T[real]
         self._close = bars.close.to_numpy().T[real]

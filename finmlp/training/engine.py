@@ -47,7 +47,9 @@ class Engine:
         n_features = model.input_shape[1]
         self._capacity = int(np.clip(BUFFER_BYTES // (4 * batch_size * n_features), 1, MOST_STEPS_A_CALL))
         shape = (self._capacity, batch_size)
-        buffers = [_shared_buffer(each) for each in ((*shape, n_features), (*shape, label_width), shape, (2, n_features))]
+        buffers = [
+            _shared_buffer(each) for each in ((*shape, n_features), (*shape, label_width), shape, (2, n_features))
+        ]
         (self._x, self._y, self._w, self._scaling), self._buffers = zip(*buffers, strict=True)
 
         weights = tf.TensorSpec([sum(int(np.prod(weight.shape)) for weight in model.weights)])
@@ -136,7 +138,9 @@ class Engine:
                 output = self.model(scale(x[index], scaling[0], scaling[1], keras.ops), training=False)
             return index + 1, outputs.write(index, output), total + self.model.loss(y[index], output, w[index])
 
-        outputs = tf.TensorArray(tf.float32, self._capacity, element_shape=(self.batch_size, self.model.output_shape[1]))
+        outputs = tf.TensorArray(
+            tf.float32, self._capacity, element_shape=(self.batch_size, self.model.output_shape[1])
+        )
         _, outputs, total = tf.while_loop(lambda index, *_: index < count, step, (0, outputs, 0.0))
         return outputs.stack(), total
 

@@ -57,7 +57,9 @@ def _idle_engines(design: Design) -> list[Engine]:
 
 def _build(design: Design) -> Engine:
     if keras.backend.backend() != "tensorflow":
-        raise TrainingError(f"training needs Keras on TensorFlow, not {keras.backend.backend()}. Set KERAS_BACKEND=tensorflow.")
+        raise TrainingError(
+            f"training needs Keras on TensorFlow, not {keras.backend.backend()}. Set KERAS_BACKEND=tensorflow."
+        )
     # Folds fill the cores, and splitting a small step between threads only slows it.
     # It is too late to say so in a program that has already used TensorFlow.
     with suppress(RuntimeError):

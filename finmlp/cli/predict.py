@@ -1,0 +1,85 @@
+"""`finmlp predict`."""
+
+import json
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from finmlp.cli.options import Overrides, Plugins, RunFolder, load_plugins
+from finmlp.cli.terminal import number, out, print_table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from finmlp.runs.run import Run
+
+_SAID_ONCE = ("data_date", "trade_at", "model_age_days")
+_STYLES = {
+    "close": ",.6g",
+    "implied_price": ",.6g",
+    "weight": ".1%",
+    "held": ",.10g",
+    "shares": "+,.10g",
+    "value": "+,.2f",
+}
+
+
+class Format(StrEnum):
+    """How the table is printed."""
+
+    TABLE = "table"
+    CSV = "csv"
+    JSON = "json"
+
+
+def predict(
+    run: RunFolder,
+    data: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="Newer prices. They must overlap the run's.")
+    ] = None,
+    refresh: Annotated[bool, typer.Option("--refresh", help="Read the study's own files, or Yahoo, again.")] = False,
+    style: Annotated[Format, typer.Option("--format", help="How to print it.")] = Format.TABLE,
+    max_age: Annotated[
+        str | None, typer.Option(metavar="SPAN", help="Fail if the last bar is older than this, such as 3d or 2h.")
+    ] = None,
+    capital: Annotated[float | None, typer.Option(help="The account's value: list the orders too.")] = None,
+    holdings: Annotated[Path | None, typer.Option(metavar="FILE", help="Symbols and shares held now.")] = None,
+    overrides: Overrides = None,
+    plugins: Plugins = None,
+) -> None:
+    """Give each symbol's latest forecast and the weight that the backtest would hold."""
+    from finmlp.files import plain
+    from finmlp.runs.run import load_run
+    from finmlp.trading.spreadsheet import to_csv
+
+    load_plugins(plugins)
+    opened = load_run(run)
+    table = opened.predict(
+        data, refresh=refresh, overrides=overrides or (), max_age=max_age, capital=capital, holdings=holdings
+    )
+    if style is Format.CSV:
+        sys.stdout.write(to_csv(table))
+    elif style is Format.JSON:
+        out.print(json.dumps(plain(table.to_dict("records")), indent=2, allow_nan=False))
+    else:
+        _print_outlook(opened, table)
+
+
+def _print_outlook(run: "Run", table: "pd.DataFrame") -> None:
+    from finmlp.data.prices import show_date
+
+    target, (last, _, age) = run.config.target, table[list(_SAID_ONCE)].iloc[0]
+    out.print(f"Forecasts of {target.kind}, horizon {target.horizon}, from prices to {show_date(last)}.")
+    out.print(f"{run.plan.execution.describe(run.prices)} The model is {age:,} days old.\n")
+    shown = table.drop(columns=[*_SAID_ONCE, *(["date"] if (table["date"] == last).all() else [])])
+
+    def cell(name: str, value: object) -> str:
+        if isinstance(value, float):
+            return number(value, _STYLES.get(name, ".4f"))
+        return show_date(value) if name == "date" else str(value)
+
+    rows = ([cell(name, value) for name, value in row.items()] for row in shown.to_dict("records"))
+    print_table([name.replace("_", " ") for name in shown.columns], rows)

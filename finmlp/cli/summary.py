@@ -1,0 +1,52 @@
+"""A plan and a run, in the terminal."""
+
+import os
+from pathlib import Path
+
+import pandas as pd
+
+from finmlp.cli.performance import print_performance
+from finmlp.cli.terminal import number, out, print_table
+from finmlp.data.prices import show_date
+from finmlp.models.heads import HEADS
+from finmlp.plan import Plan
+from finmlp.runs.run import REPORT, Run
+from finmlp.targets.scores import SCORE_LABELS
+
+
+def print_folds(plan: Plan) -> None:
+    """Each fold's dates and rows."""
+    table = plan.fold_table()
+    out.print(f"{plan.prices}, {plan.features.shape[1]} features. {plan.execution.describe(plan.prices)}\n")
+    cells = table.map(lambda cell: show_date(cell) if isinstance(cell, pd.Timestamp) else cell)
+    print_table([name.replace("_", " ") for name in table.columns], cells.itertuples(index=False))
+
+
+def print_run(run: Run, scores: bool = True) -> None:
+    """The forecasts' scores, the backtest, and where the files are."""
+    if scores:
+        _print_scores(run)
+    print_performance(run.metrics["backtest"], run.metrics["notes"])
+    folder = Path(os.path.relpath(run.path)) if run.path.is_relative_to(Path.cwd()) else run.path
+    out.print(f"\nRun:    {folder}")
+    if (folder / REPORT).exists():
+        out.print(f"Report: {folder / REPORT}")
+
+
+def _print_scores(run: Run) -> None:
+    target, models, folds = run.config.target, run.metrics["forecast"], run.metrics["folds"][:-1]
+    rows = sum(fold["test_rows"] for fold in folds)
+    out.print(f"Forecasts: {target.kind}, horizon {target.horizon}; {rows:,} out of sample, in {len(folds)} folds")
+    shown = {key: each for key, each in SCORE_LABELS.items() if models["mlp"].get(key) is not None}
+    print_table(
+        ["", *models],
+        ([label, *(number(scores[key], style) for scores in models.values())] for key, (label, style) in shown.items()),
+    )
+    if confusion := models["mlp"].get("confusion"):
+        classes = HEADS[target.kind].classes
+        out.print()
+        headers = ["", *(f"said {name}" for name in classes)]
+        print_table(
+            headers, ([f"was {name}", *(f"{n:,}" for n in row)] for name, row in zip(classes, confusion, strict=True))
+        )
+    out.print()

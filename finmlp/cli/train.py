@@ -1,0 +1,29 @@
+"""`finmlp train`."""
+
+from typing import Annotated
+
+import typer
+
+from finmlp.cli.options import ConfigFile, NoReport, Out, Overrides, Overwrite, Plugins, load_plugins
+
+
+def train(
+    config: ConfigFile,
+    out: Out = None,
+    overrides: Overrides = None,
+    plugins: Plugins = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the folds and stop.")] = False,
+    overwrite: Overwrite = False,
+    no_report: NoReport = False,
+) -> None:
+    """Train walk-forward, score the forecasts, backtest them and write a run folder."""
+    from finmlp import study
+    from finmlp.cli import summary
+
+    load_plugins(plugins)
+    if dry_run:
+        summary.print_folds(study.prepare(config, overrides=overrides or ()))
+    else:
+        summary.print_run(
+            study.train(config, out, overrides=overrides or (), overwrite=overwrite, report=not no_report)
+        )

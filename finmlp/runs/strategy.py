@@ -1,0 +1,100 @@
+"""From a study's forecasts to weights and a backtest, for the past and for dates after the run."""
+
+import logging
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from finmlp.data.prices import Prices
+from finmlp.errors import ConfigError, RunError
+from finmlp.features.plugins import plugin_hashes
+from finmlp.plan import Plan
+from finmlp.predictions import by_date, forecast_table
+from finmlp.runs.run import Run, load_run
+from finmlp.trading.backtest import backtest_scores, backtest_signals
+from finmlp.trading.benchmark import check_benchmark
+from finmlp.trading.result import BacktestResult
+from finmlp.trading.signals import Signals
+from finmlp.trading.sizing import target_weights
+
+ROWS_A_CALL = 65_536
+
+log = logging.getLogger(__name__)
+
+
+def trade(plan: Plan, forecasts: pd.DataFrame) -> BacktestResult:
+    """The backtest of a table of forecasts."""
+    return backtest_scores(**_sizing_inputs(plan, forecasts))
+
+
+def trade_signals(plan: Plan, signals: Signals) -> BacktestResult:
+    """The backtest of outside signals."""
+    volatility = volatility_forecasts(plan)
+    return backtest_signals(signals, plan.prices, plan.execution, plan.config.backtest, volatility=volatility)
+
+
+def weights_of(plan: Plan, forecasts: pd.DataFrame) -> pd.DataFrame:
+    """The target weights that a table of forecasts leads to."""
+    return target_weights(**_sizing_inputs(plan, forecasts))
+
+
+def check_trading(plan: Plan) -> None:
+    """Find now the mistakes that the backtest would find after training."""
+    check_benchmark(plan.prices, plan.config.backtest)
+    _volatility_run(plan)
+
+
+def _sizing_inputs(plan: Plan, forecasts: pd.DataFrame) -> dict[str, Any]:
+    return {
+        "scores": plan.target.signed(by_date(plan.prices, forecasts)),
+        "prices": plan.prices,
+        "execution": plan.execution,
+        "rules": plan.config.backtest,
+        "horizon": plan.config.target.horizon,
+        "default_rule": plan.target.sizing,
+        "volatility": volatility_forecasts(plan),
+    }
+
+
+def volatility_forecasts(plan: Plan) -> pd.DataFrame | None:
+    """The forecasts of the run that `backtest.volatility_run` names, on the plan's prices."""
+    run = _volatility_run(plan)
+    return run and by_date(plan.prices, forecasts_on(run, plan.prices))
+
+
+def _volatility_run(plan: Plan) -> Run | None:
+    path = plan.config.backtest.volatility_run
+    if path is None:
+        return None
+    run = load_run(path)
+    if run.config.target.kind != "volatility":
+        raise ConfigError(
+            f"backtest.volatility_run: {path} forecasts {run.config.target.kind}. Name a run of target.kind: volatility."
+        )
+    return run
+
+
+def forecasts_on(run: Run, prices: Prices) -> pd.DataFrame:
+    """The run's own forecasts up to its last date, and the final model's from there to the end of `prices`."""
+    start, plan = run.prices.dates[-1], Plan(run.config, prices)
+    parts = [run.predictions.loc[run.predictions["date"] < start, run.latest.columns], run.latest]
+    if prices.dates[-1] > start or not prices.symbols.isin(run.prices.symbols).all():
+        rows = plan.timeline.between(int(prices.dates.searchsorted(start)), len(prices.dates))
+        _check_same_features(run, plan)
+        chunks = np.array_split(plan.features.to_numpy()[rows], 1 + len(rows) // ROWS_A_CALL)
+        outputs = np.concatenate([np.asarray(run.model(chunk, training=False), float) for chunk in chunks])
+        parts.append(forecast_table(plan, rows, {"mlp": outputs}))
+    forecasts = pd.concat(parts, ignore_index=True).drop_duplicates(["date", "symbol"])
+    return forecasts[forecasts["date"] <= prices.dates[-1]].sort_values("date", kind="stable")
+
+
+def _check_same_features(run: Run, plan: Plan) -> None:
+    if list(plan.features.columns) != run.manifest["features"]:
+        changed = sorted(set(plan.features.columns) ^ set(run.manifest["features"]))
+        raise RunError(f"the features differ from those that {run.path} was trained on: {changed}. Train again.")
+    for name, digest in plugin_hashes(run.config.features or ()).items():
+        if digest != run.manifest["plugins"].get(name):
+            log.warning(
+                f"The code of the feature {name!r} has changed since training. If its values have, train again."
+            )

@@ -1,0 +1,80 @@
+"""The whole flow: prices, features and targets, folds, ensembles, forecasts, scores, backtest."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from finmlp.config.data import SOURCES
+from finmlp.config.loading import ConfigSource, load_config
+from finmlp.data.loading import load_data
+from finmlp.errors import listing
+from finmlp.features.plugins import check_plugins, plugin_hashes
+from finmlp.files import replacing, write_table
+from finmlp.plan import Plan, settled
+from finmlp.predictions import collect, forecast_table, score, score_folds
+from finmlp.progress import progress_bar
+from finmlp.runs.conclusion import conclude
+from finmlp.runs.folder import new_folder, writing
+from finmlp.runs.manifest import job_key, new_manifest, timed
+from finmlp.runs.run import FOLDS, LATEST, MODEL, PREDICTIONS, Run, load_run
+from finmlp.runs.strategy import check_trading
+from finmlp.training.executor import fit_folds
+from finmlp.training.results import FoldResult
+
+
+def prepare(config: ConfigSource, prices: Any = None, overrides: Sequence[str] = ()) -> Plan:
+    """The study up to its folds, with every mistake found that config and data alone can show."""
+    settings = load_config(config, overrides)
+    loaded = load_data(settings.data, settings.fill, prices)
+    files = settings.data.path if prices is None else None
+    plan = Plan(settled(settings, loaded), loaded, listing((path.name for path in files), 2) if files else "the data")
+    check_trading(plan)
+    check_plugins(loaded, plan.config.features or ())
+    plan.check()
+    return plan
+
+
+def train(
+    config: ConfigSource,
+    out: str | os.PathLike[str] | None = None,
+    *,
+    prices: Any = None,
+    overrides: Sequence[str] = (),
+    overwrite: bool = False,
+    report: bool = True,
+) -> Run:
+    """Train walk-forward, score and backtest, and write it all to the folder `out`: a new one under runs/ by default.
+
+    `config` is a YAML file, a dict or a Config, and `overrides` are `key=value` changes to it. `prices` takes the place
+    of its data source. An unfinished run of the same study in `out` is carried on.
+    """
+    timings: dict[str, float] = {}
+    with timed(timings, "prepare"):
+        plan = prepare(config, prices, overrides)
+    source = plan.config.data.model_dump(mode="json", exclude=None if prices is None else set(SOURCES))
+    plugins, features = plugin_hashes(plan.config.features or ()), list(plan.features.columns)
+    manifest = new_manifest(plan.prices, source=source, features=features, plugins=plugins) | {"timings": timings}
+    name = Path(config).stem if isinstance(config, str | os.PathLike) else "study"
+    folder = Path(out).expanduser() if out else new_folder(Path("runs"), name)
+
+    with writing(folder, job_key(plan.config, manifest), manifest, overwrite) as work:
+        with timed(timings, "fit"), progress_bar("Training folds", len(plan.folds)) as advance:
+            *results, final = fit_folds(plan.work, plan.folds, work / FOLDS, advance)
+        with timed(timings, "score"):
+            predictions = collect(plan, plan.folds[:-1], results)
+            latest = forecast_table(plan, plan.folds[-1].test_rows(plan.timeline), {"mlp": final.outputs["mlp"]})
+            scores = {"forecast": score(plan.target, predictions), "folds": score_folds(plan, predictions)}
+        with timed(timings, "save"):
+            write_table(work / PREDICTIONS, predictions)
+            write_table(work / LATEST, latest)
+            _save_model(plan, final, work / MODEL)
+        conclude(Run.holding(work, manifest, plan, predictions=predictions, latest=latest), scores, report)
+    return load_run(folder)
+
+
+def _save_model(plan: Plan, final: FoldResult, path: Path) -> None:
+    from finmlp.training.ensemble import build_ensemble
+
+    with replacing(path) as scratch:
+        build_ensemble(plan.config.model, plan.config.target.kind, final).save(scratch)
