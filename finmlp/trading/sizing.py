@@ -56,7 +56,7 @@ def rank(scores: Floats, universe: Universe, rules: BacktestConfig) -> tuple[Flo
     count = np.minimum(wanted, live // sides).astype(int)
     stakes = _highest(scores, count) - (0 if rules.long_only else _highest(-scores, count))
     if rules.threshold:
-        stakes = np.where(np.abs(scores) > rules.threshold, stakes, 0.0)
+        stakes = stakes * (_convinced(scores, rules) != 0)
     return stakes / np.maximum(count * sides, 1), np.ones(live.shape)
 
 

@@ -7,7 +7,9 @@ import pandas as pd
 
 from finmlp.files import write_text
 
-_MONTH = "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|(nov|dec)(ember)?"
+_MONTH = (
+    "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|(nov|dec)(ember)?"
+)
 _FORMULA = r"\s*[=+\-@#].*|[\t\r'].*"
 _NUMBER_OR_DATE = rf"(?=.*\d)([\W\d]|{_MONTH}|(?<=[\d.])e(?=[+-]?\d)|(?<=\d) ?[ap]m$)+"
 _CONVERTED = re.compile(rf"{_FORMULA}|{_NUMBER_OR_DATE}|true|false", re.IGNORECASE | re.DOTALL)
