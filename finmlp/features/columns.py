@@ -57,15 +57,20 @@ def _as_frame(column: Any, prices: Prices) -> pd.DataFrame:
             pd.DataFrame(column, prices.dates, prices.symbols) if column.ndim == 2 else pd.Series(column, prices.dates)
         )
     if isinstance(column, pd.Series) and isinstance(column.index, pd.DatetimeIndex):
-        values = _numbers(_on_dates(column.to_frame(), prices))
+        values = _numbers(_on_dates(column.to_frame(), prices)).to_numpy()
         return pd.DataFrame(np.broadcast_to(values, prices.close.shape), prices.dates, prices.symbols, copy=False)
     if not isinstance(column, pd.DataFrame):
         shape = f" of shape {column.shape}" if getattr(column, "shape", ()) else ""
         raise ConfigError(f"it returned {'nothing' if column is None else type(column).__name__}{shape}. {EXPECTED}")
-    if not column.columns.is_unique or not column.columns.isin(prices.symbols).any():
-        raise ConfigError(f"its frame's columns ({listing(column.columns, 5)}) are not the symbols. {EXPECTED}")
-    column = _on_dates(column, prices) if is_dated(column) else _on_bars(column, prices)
-    return pd.DataFrame(_numbers(column.reindex(columns=prices.symbols)), column.index, prices.symbols, copy=False)
+    if not column.columns.equals(prices.symbols):
+        column = _on_symbols(column, prices)
+    return _numbers(_on_dates(column, prices) if is_dated(column) else _on_bars(column, prices))
+
+
+def _on_symbols(frame: pd.DataFrame, prices: Prices) -> pd.DataFrame:
+    if not frame.columns.is_unique or not frame.columns.isin(prices.symbols).any():
+        raise ConfigError(f"its frame's columns ({listing(frame.columns, 5)}) are not the symbols. {EXPECTED}")
+    return frame.reindex(columns=prices.symbols)
 
 
 def _on_dates(frame: pd.DataFrame, prices: Prices) -> pd.DataFrame:
@@ -80,8 +85,8 @@ def _on_bars(frame: pd.DataFrame, prices: Prices) -> pd.DataFrame:
     return frame
 
 
-def _numbers(frame: pd.DataFrame) -> Any:
+def _numbers(frame: pd.DataFrame) -> pd.DataFrame:
     try:
-        return frame.astype(float).to_numpy()
+        return frame.astype(float)
     except (TypeError, ValueError) as error:
         raise ConfigError(f"its values are not numbers ({error}). Return numbers or booleans.") from None

@@ -15,7 +15,7 @@ from finmlp.features.windows import SOME, Window, change, label, mean_of_known, 
 Cycle = Literal["time_of_day", "weekday", "day_of_month", "month"]
 PHASES: dict[Cycle, Callable[[pd.DatetimeIndex], pd.Index]] = {
     "time_of_day": lambda dates: (dates - dates.normalize()) / pd.Timedelta(days=1),
-    "weekday": lambda dates: dates.dayofweek / 7,
+    "weekday": lambda dates: dates.day_of_week / 7,
     "day_of_month": lambda dates: (dates.day - 1) / dates.days_in_month,
     "month": lambda dates: (dates.month - 1) / 12,
 }

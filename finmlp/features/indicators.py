@@ -6,6 +6,7 @@ indicator is run on a fixed simulated symbol, and again with its prices or volum
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Annotated, Any
 
 import numpy as np
@@ -31,7 +32,7 @@ def indicator_names() -> list[str]:
     """TA-Lib's functions, but for plain arithmetic and MAVP, which needs a period for each bar."""
     from talib import get_function_groups
 
-    groups = get_function_groups()
+    groups = get_function_groups()  # type: ignore[no-untyped-call]
     return sorted(name for group in groups if group not in ARITHMETIC for name in groups[group] if name != "MAVP")
 
 
@@ -47,7 +48,6 @@ class _Indicator:
     def __init__(self, name: str, parameters: Mapping[str, float]) -> None:
         from talib import abstract
 
-        self.name = name
         self._function: Any = abstract.Function(name)  # type: ignore[attr-defined]
         defaults = self._function.parameters
         for key, value in parameters.items():
@@ -94,7 +94,9 @@ class _Units:
         return output
 
 
-def _measure(indicator: _Indicator) -> list[_Units]:
+@cache
+def _measure(name: str, *parameters: tuple[str, float]) -> list[_Units]:
+    indicator = _Indicator(name, dict(parameters))
     settling = SETTLING_BARS + 10 * indicator.warm_up
     random = np.random.default_rng(0)
     ticks = 100 * np.exp(np.cumsum(random.normal(0, 0.1 / np.sqrt(settling), (2 * settling, 4))).reshape(-1, 4))
@@ -111,8 +113,8 @@ def _measure(indicator: _Indicator) -> list[_Units]:
     younger = latest(**{field: values[settling:] for field, values in sample.items()})
     return [
         _Units(
-            price_power=_power(indicator.name, plain[output], dearer[output]),
-            volume_power=_power(indicator.name, plain[output], busier[output]),
+            price_power=_power(name, plain[output], dearer[output]),
+            volume_power=_power(name, plain[output], busier[output]),
             is_level=bool(abs(np.nanmedian(raised[output] - plain[output]) - 8) < 2),
             is_total=bool(np.nanmedian(abs(younger[output] - plain[output])) > 0.01 * np.nanstd(plain[output])),
         )
@@ -152,7 +154,7 @@ def talib(
         for symbol, count in enumerate(bars.counts):
             if count > indicator.warm_up:
                 outputs[:, symbol, :count] = indicator({field: rows[symbol, :count] for field, rows in arrays.items()})
-        for output, values, units in zip(indicator.outputs, outputs, _measure(indicator), strict=True):
+        for output, values, units in zip(indicator.outputs, outputs, _measure(name, *parameters.items()), strict=True):
             column = units.remove(pd.DataFrame(values.T, columns=prices.symbols, copy=False), series, bars)
             settings = (f"{value:g}" for value in parameters.values())
             yield label(name.lower(), *settings, output if len(outputs) > 1 else None), column

@@ -1,4 +1,4 @@
-"""Features that set a symbol against the others."""
+"""Features that set a symbol against the others. Those of the other modules get only a few symbols at a time."""
 
 import numpy as np
 import pandas as pd

@@ -16,7 +16,8 @@ def free_memory() -> int:
 
     free = int(psutil.virtual_memory().available)
     limit = CONTAINER_LIMIT.read_text().strip() if CONTAINER_LIMIT.is_file() else ""
-    return min(free, int(limit) - int(psutil.Process().memory_info().rss)) if limit.isdigit() else free
+    used = int(psutil.Process().memory_info().rss)
+    return min(free, max(int(limit) - used, 0)) if limit.isdigit() else free
 
 
 def require_room(prices: Prices, columns: int) -> None:

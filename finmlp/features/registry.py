@@ -29,12 +29,15 @@ from finmlp.errors import ConfigError, suggestion
 
 Column: TypeAlias = pd.DataFrame | pd.Series
 """Dates x symbols, or a frame on the symbols' own clocks, or one market-wide value a date."""
-Columns: TypeAlias = Column | Mapping[str, Column] | Iterator[tuple[str, Column]]
-"""One column, or several by label. Yielding them keeps only one in memory at a time."""
-FunctionT = TypeVar("FunctionT", bound=Callable[..., Columns])
+Columns: TypeAlias = Iterator[tuple[str, Column]]
+"""Labelled columns one at a time, so that only one is in memory."""
+Formula: TypeAlias = Callable[..., Column | Mapping[str, Column] | Columns]
+FunctionT = TypeVar("FunctionT", bound=Formula)
 
-BUILT_IN_MODULES = tuple(
-    f"finmlp.features.{name}" for name in ("trend", "volatility", "market", "context", "indicators")
+ACROSS_SYMBOLS = "finmlp.features.market"
+BUILT_IN_MODULES = (
+    ACROSS_SYMBOLS,
+    *(f"finmlp.features.{name}" for name in ("trend", "volatility", "context", "indicators")),
 )
 _UNTYPED = Annotated[int | float | bool | str | None, Field(union_mode="left_to_right")]
 
@@ -43,7 +46,7 @@ _UNTYPED = Annotated[int | float | bool | str | None, Field(union_mode="left_to_
 class Feature:
     """A registered function."""
 
-    function: Callable[..., Columns]
+    function: Formula
     digest: str | None
     """The SHA-256 of a plugin's source when it was registered. A built-in feature has none."""
 
@@ -56,6 +59,11 @@ class Feature:
     def built_in(self) -> bool:
         """Whether it is part of finmlp, and so is known to look only backward."""
         return self.digest is None
+
+    @property
+    def needs_all_symbols(self) -> bool:
+        """Whether one symbol's value may depend on the others."""
+        return not self.built_in or self.function.__module__ == ACROSS_SYMBOLS
 
     @property
     def file(self) -> str:
@@ -133,7 +141,7 @@ def _type_of(parameter: inspect.Parameter, namespace: dict[str, Any]) -> Any:
     return Annotated[hint, OneOrMore] if get_origin(hint) in (Sequence, list, tuple) else hint
 
 
-def _digest(function: Callable[..., Columns]) -> str:
+def _digest(function: Formula) -> str:
     """The hash of the file or notebook cell that defines `function`, or of its bytecode where no source is kept."""
     code = inspect.unwrap(function).__code__
     file = Path(code.co_filename)

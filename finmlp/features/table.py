@@ -1,9 +1,10 @@
 """The feature table: a row for each bar, and a float32 column for each input of the network."""
 
-from collections import Counter, deque
+import os
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
-from functools import cached_property
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,11 +19,25 @@ from finmlp.features.defaults import default_features as default_features
 from finmlp.features.memory import require_room
 from finmlp.features.registry import FeatureList, FeatureSpec
 
-BLOCK_ROWS = 2_048
+Values = NDArray[np.float32]
+GROUP_VALUES = 8_000_000
+NARROW = 24  # with fewer columns than this, a group's size is set by its prices, not by its columns
+MOST_THREADS = 4
+BLOCK_ROWS = 4_096
 
 
 class _Listed(Section):
     features: FeatureList
+
+
+@dataclass(frozen=True)
+class _Part:
+    """One feature's share of the table."""
+
+    spec: FeatureSpec
+    names: list[str]
+    columns: Iterable[Values] | None
+    """Its columns in the order of the rows; None where they are computed for a few symbols at a time."""
 
 
 def build_features(prices: Prices, features: Sequence[Any] | None = None) -> pd.DataFrame:
@@ -34,62 +49,104 @@ def build_features(prices: Prices, features: Sequence[Any] | None = None) -> pd.
     if not isinstance(prices, Prices):
         raise DataError(f"expected Prices, but got {type(prices).__name__}. Pass it through finmlp.load_prices first.")
     specs = default_features(prices) if features is None else validate(_Listed, {"features": features}).features
-    rows = _Rows(prices)
     with np.errstate(all="ignore"):
-        plans = [_plan(spec, rows) for spec in specs]
-        names = _unique(name for names, _ in plans for name in names)
+        first_date = _select(prices, dates=slice(1))
+        parts = [_plan(spec, prices, first_date) for spec in specs]
+        names = _unique(name for part in parts for name in part.names)
         require_room(prices, len(names))
-        values = _assemble((column for _, columns in plans for column in columns), len(prices.rows), len(names))
-    return pd.DataFrame(values, prices.rows, names, copy=False)
+        return pd.DataFrame(_fill(parts, prices, len(names)), prices.rows, names, copy=False)
 
 
-class _Rows:
-    """Picks the values of `prices.rows` out of frames."""
+def _plan(spec: FeatureSpec, prices: Prices, first_date: Prices) -> _Part:
+    """One date is enough to name a built-in feature's columns, so the table is sized before the work is done.
 
-    def __init__(self, prices: Prices) -> None:
-        self.prices = prices
-
-    @cached_property
-    def opening(self) -> Prices:
-        """The first date alone, with every symbol."""
-        fields: dict[str, Any] = {name: frame.iloc[:1] for name, frame in self.prices.fields.items()}
-        outside = {name: frame.iloc[:1] for name, frame in self.prices.outside.items()}
-        return replace(self.prices, **fields, outside=outside)
-
-    @cached_property
-    def _by_date(self) -> NDArray[np.int64]:
-        dates, symbols = self.prices.rows.codes
-        return np.asarray(symbols, dtype=np.int64) * len(self.prices.dates) + np.asarray(dates, dtype=np.int64)
-
-    @cached_property
-    def _by_bar(self) -> NDArray[np.int64]:
-        bar = np.cumsum(self.prices.close.notna().to_numpy().T, axis=1) - 1
-        bar += np.arange(len(bar))[:, None] * self.prices.bars.counts.max()
-        return bar.take(self._by_date)
-
-    def of(self, column: pd.DataFrame) -> NDArray[np.float32]:
-        values: NDArray[np.float32] = np.ascontiguousarray(column.to_numpy().T, dtype=np.float32)
-        values = values.take(self._by_date if is_dated(column) else self._by_bar)
-        values[np.isinf(values)] = np.nan
-        return values
-
-
-def _plan(spec: FeatureSpec, rows: _Rows) -> tuple[list[str], Iterator[NDArray[np.float32]]]:
-    """A feature's column names, and its values to come.
-
-    One date is enough to name a built-in feature's columns, so the table is sized before the work is done.
     A plugin may need any amount of history, so it is computed at once.
     """
     if not any(spec.plugins()):
-        names = [name for name, _ in columns_of(spec, rows.opening)]
-        return names, (rows.of(column) for _, column in columns_of(spec, rows.prices))
-    done: deque[tuple[str, NDArray[np.float32]]] = deque()
-    for name, column in columns_of(spec, rows.prices):
-        require_room(rows.prices, len(done) + 1)
-        done.append((name, rows.of(column)))
-    if not done:
+        names = [name for name, _ in columns_of(spec, first_date)]
+        later = (_at_rows(column, prices) for _, column in columns_of(spec, prices))
+        return _Part(spec, names, later if spec.feature.needs_all_symbols else None)
+    names, columns = [], []
+    for name, column in columns_of(spec, prices):
+        require_room(prices, len(names) + 1)
+        names.append(name)
+        columns.append(_at_rows(column, prices))
+    if not names:
         raise ConfigError(f"feature {spec.name!r} gave no columns. {EXPECTED}")
-    return [name for name, _ in done], (done.popleft()[1] for _ in range(len(done)))
+    return _Part(spec, names, columns)
+
+
+def _fill(parts: Sequence[_Part], prices: Prices, width: int) -> Values:
+    # The spare row takes what is computed after a symbol's last bar.
+    table = np.empty((len(prices.rows) + 1, width), dtype=np.float32)
+    starts = np.cumsum([0, *(len(part.names) for part in parts)])[:-1]
+    by_group = {start: part.spec for start, part in zip(starts, parts, strict=True) if part.columns is None}
+    if by_group:
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as pool:
+            list(pool.map(lambda group: _write_group(table, by_group, prices, *group), _groups(prices, width)))
+    for start, part in zip(starts, parts, strict=True):
+        for place, values in enumerate(part.columns or (), start):
+            table[:-1, place] = values
+    return table[:-1]
+
+
+def _groups(prices: Prices, width: int) -> Iterator[tuple[slice, NDArray[np.intp]]]:
+    """A few symbols at a time, with the row that the first of them would have on each date.
+
+    Small frames stay in the cache, and add little to the table's memory.
+    """
+    has_bar = prices.close.notna().to_numpy()
+    counts = has_bar.sum(axis=1)
+    first_rows = np.cumsum(counts) - counts
+    size = max(1, GROUP_VALUES // (len(prices.dates) * max(width, NARROW)))
+    for first in range(0, len(prices.symbols), size):
+        yield slice(first, first + size), first_rows
+        first_rows = first_rows + has_bar[:, first : first + size].sum(axis=1)
+
+
+def _rows_of(group: Prices, first_rows: NDArray[np.intp], spare_row: int) -> NDArray[np.intp]:
+    """The table's row for each of a group's own bars, symbol after symbol."""
+    rows, next_rows = np.full(group.bars.close.shape[::-1], spare_row), first_rows.copy()
+    for symbol, has_bar in enumerate(group.close.notna().to_numpy().T):
+        rows[symbol, : group.bars.counts[symbol]] = next_rows[has_bar]
+        next_rows += has_bar
+    return rows.ravel()
+
+
+@np.errstate(all="ignore")
+def _write_group(
+    table: Values, specs: dict[int, FeatureSpec], prices: Prices, symbols: slice, first_rows: NDArray[np.intp]
+) -> None:
+    """Compute `specs`, which are keyed by their first column, for one group of symbols, and write its whole rows."""
+    group = _select(prices, symbols=symbols)
+    rows = _rows_of(group, first_rows, spare_row=len(table) - 1)
+    columns = np.empty((table.shape[1], *group.bars.close.shape[::-1]), dtype=np.float32)
+    for start, spec in specs.items():
+        for place, (_, column) in enumerate(columns_of(spec, group), start):
+            columns[place] = (group.bars.pack(column) if is_dated(column) else column).to_numpy().T
+    flat = columns.reshape(len(columns), -1)
+    # NumPy moves a row much faster as one opaque item than as several numbers.
+    whole_row = np.dtype((np.void, table.strides[0]))
+    for first in range(0, len(rows), BLOCK_ROWS):
+        block = _finite(flat[:, first : first + BLOCK_ROWS].T.copy())
+        table.view(whole_row).put(rows[first : first + BLOCK_ROWS], block.view(whole_row))
+
+
+def _select(prices: Prices, dates: slice = slice(None), symbols: slice = slice(None)) -> Prices:
+    fields: dict[str, Any] = {name: frame.iloc[dates, symbols] for name, frame in prices.fields.items()}
+    outside = {name: frame.iloc[dates, symbols] for name, frame in prices.outside.items()}
+    selected = replace(prices, **fields, outside=outside)
+    vars(selected)["calendar"] = prices.calendar
+    return selected
+
+
+def _at_rows(column: pd.DataFrame, prices: Prices) -> Values:
+    return _finite(prices.at_rows(column if is_dated(column) else prices.bars.by_date(column)).astype(np.float32))
+
+
+def _finite(values: Values) -> Values:
+    values[np.isinf(values)] = np.nan
+    return values
 
 
 def _unique(names: Iterable[str]) -> list[str]:
@@ -100,19 +157,3 @@ def _unique(names: Iterable[str]) -> list[str]:
         seen[name] += 1
         unique.append(name if seen[name] == 1 else f"{name}#{seen[name]}")
     return unique
-
-
-def _assemble(columns: Iterable[NDArray[np.float32]], height: int, width: int) -> NDArray[np.float32]:
-    """The columns side by side in C order.
-
-    Writing down a column of a C-ordered array would sweep the whole table through the cache for each. So each block
-    of rows is filled column after column, and then transposed where it lies.
-    """
-    whole, rest = divmod(height, BLOCK_ROWS)
-    blocks = np.zeros((whole + 1, width, BLOCK_ROWS), dtype=np.float32)
-    for place, values in enumerate(columns):
-        blocks[:whole, place] = values[: height - rest].reshape(whole, BLOCK_ROWS)
-        blocks[whole, place, :rest] = values[height - rest :]
-    for block in blocks:
-        block.reshape(BLOCK_ROWS, width)[:] = block.T.copy()
-    return blocks.reshape(-1, width)[:height]

@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from finmlp.data.bars import Bars
 from finmlp.data.prices import Prices
@@ -25,7 +26,7 @@ def _exponential(bars: Bars, window: int) -> pd.DataFrame:
 
 
 def _downside(bars: Bars, window: int) -> pd.DataFrame:
-    return mean(np.minimum(bars.returns, 0) ** 2, window)
+    return mean(bars.returns * np.minimum(bars.returns.to_numpy(), 0), window)
 
 
 def _parkinson(bars: Bars, window: int) -> pd.DataFrame:
@@ -62,10 +63,12 @@ VARIANCES: dict[Estimator, Callable[[Bars, int], pd.DataFrame]] = {
 }
 
 
-def _estimate(bars: Bars, estimator: Estimator, window: int) -> pd.DataFrame:
-    """The volatility a bar, kept above the floor so that a flat window has a logarithm."""
-    floored = np.maximum(VARIANCES[estimator](bars, window).to_numpy(), bars.volatility_floor**2)
-    return pd.DataFrame(np.sqrt(floored, out=floored), columns=bars.close.columns, copy=False)
+def _log_volatility(bars: Bars, estimator: Estimator, window: int) -> NDArray[np.float64]:
+    """Kept above the floor, so that a flat window has a logarithm."""
+    values: NDArray[np.float64] = np.maximum(VARIANCES[estimator](bars, window).to_numpy(), bars.volatility_floor**2)
+    np.log(values, out=values)
+    values /= 2
+    return values
 
 
 def _named(estimator: Estimator) -> str | None:
@@ -77,18 +80,18 @@ def volatility(
     prices: Prices, windows: Windows = (5, 21, 63), estimator: Estimator = "realised", scaled: bool = True
 ) -> Columns:
     """Log of the volatility a bar over each window, by one of the estimators."""
-    bars = prices.bars
+    unit = np.log(prices.bars.volatility.to_numpy()) if scaled else 0
     for window in windows:
-        level = _estimate(bars, estimator, window)
-        yield label(_named(estimator), window, raw=not scaled), np.log(level / bars.volatility if scaled else level)
+        level = _log_volatility(prices.bars, estimator, window) - unit
+        yield label(_named(estimator), window, raw=not scaled), pd.DataFrame(level, columns=prices.symbols, copy=False)
 
 
 @feature
 def volatility_ratio(prices: Prices, windows: Pairs = ((5, 63),), estimator: Estimator = "realised") -> Columns:
     """Log of the volatility over a short window divided by that over a long one."""
     for short, long in windows:
-        ratio = _estimate(prices.bars, estimator, short) / _estimate(prices.bars, estimator, long)
-        yield label(_named(estimator), short, long), np.log(ratio)
+        ratio = _log_volatility(prices.bars, estimator, short) - _log_volatility(prices.bars, estimator, long)
+        yield label(_named(estimator), short, long), pd.DataFrame(ratio, columns=prices.symbols, copy=False)
 
 
 @feature

@@ -11,7 +11,7 @@ from finmlp.data.bars import Bars
 from finmlp.errors import ConfigError
 
 LONGEST = 1_000_000
-CACHED_VALUES = 32_768
+CACHED_VALUES = 16_384
 
 
 def _short_then_long(pair: tuple[int, ...]) -> tuple[int, ...]:
@@ -50,23 +50,26 @@ def change(level: pd.DataFrame, window: int) -> pd.DataFrame:
 def rolling(combine: np.ufunc, frame: pd.DataFrame, window: int) -> pd.DataFrame:
     """The sum, maximum or minimum of each `window` rows; NaN where one of them is.
 
-    Windows are put together from runs of 1, 2, 4... rows, a few symbols at a time so as to stay in the cache. That
-    is several times as fast as pandas, and unlike a running total it keeps no trace of a bad tick that has passed.
+    Windows are put together from runs of 1, 2, 4... rows, a stretch at a time so as to stay in the cache. That is
+    several times as fast as pandas, and unlike a running total it keeps no trace of a bad tick that has passed.
     """
-    values = frame.to_numpy().T
-    result = np.empty(values.shape)
-    result[:, : window - 1] = np.nan
-    count = values.shape[1] - window + 1
-    step = max(1, CACHED_VALUES // values.shape[1])
-    for first in range(0, len(values) if count > 0 else 0, step):
-        runs, total, covered = values[first : first + step], None, 0
+    result = np.empty(frame.shape[::-1])
+    # The symbols lie end to end. The windows that reach into the symbol before are blanked afterwards.
+    values, ends = frame.to_numpy().T.ravel(), result.ravel()[window - 1 :]
+    step = max(CACHED_VALUES, window)
+    for first in range(0, len(ends), step):
+        total, runs, covered = ends[first : first + step], values[first : first + step + window - 1], 0
         for length in (1 << bit for bit in range(window.bit_length())):
             if length > 1:
-                runs = combine(runs[:, : -length // 2], runs[:, length // 2 :])
+                runs = combine(runs[: -length // 2], runs[length // 2 :])
             if window & length:
-                part = runs[:, covered : covered + count]
-                total, covered = part if total is None else combine(total, part), covered + length
-        result[first : first + step, window - 1 :] = total
+                part = runs[covered : covered + len(total)]
+                if covered:
+                    combine(total, part, out=total)
+                else:
+                    total[:] = part
+                covered += length
+    result[:, : window - 1] = np.nan
     return pd.DataFrame(result.T, columns=frame.columns, copy=False)
 
 
