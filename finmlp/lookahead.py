@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from finmlp.data.prices import Prices, show_date
 from finmlp.errors import ConfigError, FinmlpError
+from finmlp.features.scratch import scratch
 
 Stages = Mapping[str, pd.DataFrame]
 """Results by the name of their stage, each indexed by date or by (date, symbol)."""
@@ -129,11 +130,8 @@ def _trials(
     failures, unchecked = [], set(cuts)
     for cut in (*cuts, *probes):
         for alter in (Prices.until, change_future):
-            other = alter(prices, cut)
-            # The bar size is read from the first bars, and an early cut leaves too few of them.
-            vars(other)["calendar"] = prices.calendar
             try:
-                with warnings.catch_warnings(action="ignore"):
+                with scratch(alter(prices, cut), prices) as other, warnings.catch_warnings(action="ignore"):
                     again = compute(other)
             except FinmlpError as error:  # such as too little history, which is no leak
                 failures.append(error)

@@ -1,8 +1,8 @@
 """Runs one feature, and brings whatever it returns to frames of all the symbols."""
 
-import copy
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import pandas as pd
 from finmlp.data.prices import Prices
 from finmlp.errors import ConfigError, DataError, FinmlpError, listing
 from finmlp.features.registry import FeatureSpec
+from finmlp.features.scratch import scratch, select
 
 EXPECTED = "Return a frame shaped like prices.close, a series by date, or a dict of those."
 
@@ -23,10 +24,9 @@ def columns_of(spec: FeatureSpec, prices: Prices) -> Iterator[tuple[str, pd.Data
     """Each column by name, as a float frame: dates x symbols, or else on the clocks of `prices.bars`."""
     feature, arguments = spec.feature, spec.arguments()
     try:
-        result: Any = feature.function(prices if feature.built_in else copy.deepcopy(prices), **arguments)
-        labelled = result.items() if isinstance(result, Mapping) else result
-        for label, column in labelled if isinstance(result, Mapping | Iterator) else [("", result)]:
-            yield f"{spec.name}_{label}".removesuffix("_"), _as_frame(column, prices)
+        with nullcontext(prices) if feature.built_in else scratch(select(prices), prices) as given:
+            for label, column in _labelled(feature.function(given, **arguments)):
+                yield f"{spec.name}_{label}".removesuffix("_"), _as_frame(column, prices)
     except FeatureError:
         raise
     except DataError as error:
@@ -49,6 +49,12 @@ def describe_failure(error: BaseException, file: str) -> str:
     """An exception in a user's code, with the last line of `file` that it passed through."""
     lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
     return f"{type(error).__name__}: {error}" + (f" ({file}, line {lines[-1]})" if lines else "")
+
+
+def _labelled(result: Any) -> Iterable[tuple[object, Any]]:
+    if isinstance(result, Mapping):
+        return result.items()
+    return result if isinstance(result, Iterator) else [("", result)]
 
 
 def _as_frame(column: Any, prices: Prices) -> pd.DataFrame:

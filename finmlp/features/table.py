@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from finmlp.features.columns import EXPECTED, columns_of, is_dated
 from finmlp.features.defaults import default_features as default_features
 from finmlp.features.memory import require_room
 from finmlp.features.registry import FeatureList, FeatureSpec
+from finmlp.features.scratch import scratch, select
 
 Values = NDArray[np.float32]
 GROUP_VALUES = 8_000_000
@@ -49,8 +50,7 @@ def build_features(prices: Prices, features: Sequence[Any] | None = None) -> pd.
     if not isinstance(prices, Prices):
         raise DataError(f"expected Prices, but got {type(prices).__name__}. Pass it through finmlp.load_prices first.")
     specs = default_features(prices) if features is None else validate(_Listed, {"features": features}).features
-    with np.errstate(all="ignore"):
-        first_date = _select(prices, dates=slice(1))
+    with np.errstate(all="ignore"), scratch(select(prices, dates=slice(1)), prices) as first_date:
         parts = [_plan(spec, prices, first_date) for spec in specs]
         names = _unique(name for part in parts for name in part.names)
         require_room(prices, len(names))
@@ -118,26 +118,18 @@ def _write_group(
     table: Values, specs: dict[int, FeatureSpec], prices: Prices, symbols: slice, first_rows: NDArray[np.intp]
 ) -> None:
     """Compute `specs`, which are keyed by their first column, for one group of symbols, and write its whole rows."""
-    group = _select(prices, symbols=symbols)
-    rows = _rows_of(group, first_rows, spare_row=len(table) - 1)
-    columns = np.empty((table.shape[1], *group.bars.close.shape[::-1]), dtype=np.float32)
-    for start, spec in specs.items():
-        for place, (_, column) in enumerate(columns_of(spec, group), start):
-            columns[place] = (group.bars.pack(column) if is_dated(column) else column).to_numpy().T
+    with scratch(select(prices, symbols=symbols), prices) as group:
+        rows = _rows_of(group, first_rows, spare_row=len(table) - 1)
+        columns = np.empty((table.shape[1], *group.bars.close.shape[::-1]), dtype=np.float32)
+        for start, spec in specs.items():
+            for place, (_, column) in enumerate(columns_of(spec, group), start):
+                columns[place] = (group.bars.pack(column) if is_dated(column) else column).to_numpy().T
     flat = columns.reshape(len(columns), -1)
     # NumPy moves a row much faster as one opaque item than as several numbers.
     whole_row = np.dtype((np.void, table.strides[0]))
     for first in range(0, len(rows), BLOCK_ROWS):
         block = _finite(flat[:, first : first + BLOCK_ROWS].T.copy())
         table.view(whole_row).put(rows[first : first + BLOCK_ROWS], block.view(whole_row))
-
-
-def _select(prices: Prices, dates: slice = slice(None), symbols: slice = slice(None)) -> Prices:
-    fields: dict[str, Any] = {name: frame.iloc[dates, symbols] for name, frame in prices.fields.items()}
-    outside = {name: frame.iloc[dates, symbols] for name, frame in prices.outside.items()}
-    selected = replace(prices, **fields, outside=outside)
-    vars(selected)["calendar"] = prices.calendar
-    return selected
 
 
 def _at_rows(column: pd.DataFrame, prices: Prices) -> Values:

@@ -11,7 +11,7 @@ from finmlp.data.bars import Bars
 from finmlp.errors import ConfigError
 
 LONGEST = 1_000_000
-CACHED_VALUES = 16_384
+CACHED_VALUES = 32_768
 
 
 def _short_then_long(pair: tuple[int, ...]) -> tuple[int, ...]:

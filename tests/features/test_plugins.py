@@ -106,11 +106,13 @@ def test_settings_arrive_from_yaml_in_the_types_of_the_signature(clean):
 def test_a_plugin_cannot_spoil_the_prices(clean):
     def vandal(p):
         p.close.iloc[:] = 1.0
+        p.close.index.name = "when"
         p.bars.volatility.iloc[:] = 1.0
         return p.close
 
     before = clean.close.copy(), finmlp.build_features(clean, ["momentum"])
     table = finmlp.build_features(clean, [*plugin(vandal), "momentum"])
+    assert clean.dates.name == "date"
     assert clean.close.equals(before[0]) and table.drop(columns="mine").equals(before[1])
 
 
