@@ -1,8 +1,14 @@
+import logging
 import socket
+from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 import curl_cffi
 import pytest
+
+import finmlp
+from finmlp.cli.main import main
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
@@ -29,3 +35,44 @@ def offline(monkeypatch):
 
     monkeypatch.setattr(socket.socket, "connect", loopback_only)
     monkeypatch.setattr(curl_cffi.Curl, "perform", refuse)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs a command in this process, and gives its exit code and output."""
+    log = logging.getLogger("finmlp")
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stopped:
+            main([str(argument) for argument in arguments])
+        log.handlers, log.propagate, log.level = [], True, logging.NOTSET
+        out, err = capsys.readouterr()
+        return SimpleNamespace(code=stopped.value.code or 0, out=out, err=err)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def small_config():
+    """A study that trains in a moment. Tests that keep its features and model share one compilation."""
+
+    def make(**sections):
+        return {
+            "data": {"synthetic": {"kind": "planted", "symbols": 4, "bars": 1_100}},
+            "training": {"ensemble": 2, "epochs": 10},
+            "walk_forward": {"train": 400, "test": 150},
+        } | sections
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def trained(small_config, tmp_path_factory):
+    """A finished run of each kind of target, shared by all tests, which must not change it."""
+
+    @cache
+    def run(kind):
+        return finmlp.train(small_config(target={"kind": kind}), tmp_path_factory.mktemp(kind) / "run", report=False)
+
+    return run

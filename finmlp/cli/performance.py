@@ -34,8 +34,8 @@ def print_performance(metrics: Mapping[str, Any], notes: Sequence[str]) -> None:
         ([label, *(_cell(column, key, style) for column in columns)] for key, (label, style) in ROWS.items()),
     )
     activity = (
-        f"Trades {metrics['trades']:,}; turnover {number(metrics['turnover'], ',.1f')} a year; "
-        f"exposure {number(metrics['exposure'], '.0%')}; break-even cost {number(metrics['break_even_bps'], ',.1f')} bp."
+        f"Trades {metrics['trades']:,}; turnover {metrics['turnover']:,.1f} a year; "
+        f"exposure {metrics['exposure']:.0%}; break-even cost {number(metrics['break_even_bps'], ',.1f')} bp."
     )
     out.print()
     for sentence in (activity, *notes):

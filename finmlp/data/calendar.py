@@ -49,8 +49,8 @@ def days_a_week(dates: pd.DatetimeIndex) -> int:
     """On how many days of the week daily or shorter bars come. A stray bar, or a Sunday evening, is not a day."""
     if bar_length(dates) < 0.9 * DAY:
         counts = _bars_by_day(dates)
-        return int(counts.index[counts > counts.median() / 2].dayofweek.nunique())
-    counts = dates[:FIRST_BARS].dayofweek.value_counts()
+        return int(counts.index[counts > counts.median() / 2].day_of_week.nunique())
+    counts = dates[:FIRST_BARS].day_of_week.value_counts()
     return int((counts >= counts.max() / 2).sum())
 
 

@@ -20,7 +20,7 @@ _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wra
 
 
 def _step(function: Step) -> Step:
-    return cast(Step, njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+    return cast(Step, njit(forceinline=True, **_OPTIONS | {"no_cpython_wrapper": True})(function))
 
 
 def _entry(function: Step) -> Step:

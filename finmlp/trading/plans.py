@@ -77,6 +77,6 @@ def _limited(weights: Floats, universe: Universe, rules: BacktestConfig) -> Floa
     for key in SCORE_KEYS:
         if getattr(rules, key):
             raise ConfigError(
-                f"backtest.{key} sizes scores, but these signals are not scores. Remove it, or set their kind to scores."
+                f"backtest.{key} sizes scores, but these signals are not scores. Remove it, or declare them as scores."
             )
     return limit(np.maximum(weights, 0.0) if rules.long_only else weights, universe, rules)[0]

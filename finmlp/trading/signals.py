@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from math import nan
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,7 @@ WORDS = {"buy": 1.0, "long": 1.0, "sell": -1.0, "short": -1.0, "hold": nan} | di
     ("flat", "exit", "close", "cover", "cash"), 0.0
 )
 
-SignalSource = str | Path | pd.DataFrame | pd.Series
+SignalSource: TypeAlias = str | Path | pd.DataFrame | pd.Series
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,6 @@
 """From forecasts to target weights. A rule is one function in `RULES`, and looks only backward."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd

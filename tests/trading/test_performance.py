@@ -1,0 +1,153 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+
+from finmlp.cli.performance import print_performance
+from finmlp.data.prices import Prices
+from finmlp.data.synthetic import synthetic_market
+from finmlp.errors import ConfigError
+from finmlp.files import plain
+from finmlp.trading.backtest import backtest
+from finmlp.trading.spreadsheet import to_csv
+from tests.trading.markets import NAN, closes, table
+
+
+def earning(returns, dates=None, **settings):
+    """A backtest whose returns are exactly these."""
+    close = table(A=np.cumprod([1, *np.add(returns, 1)]))
+    close = close if dates is None else close.set_axis(dates.as_unit("us"))
+    return backtest(close * 0 + 1, Prices(close), "same_close", cost_bps=0, **settings)
+
+
+@pytest.fixture(scope="module")
+def momentum():
+    prices = synthetic_market("planted", symbols=4, bars=800).prices
+    return np.sign(prices.close.pct_change(252)) / 4, prices
+
+
+def test_the_first_loss_counts_in_the_drawdown():
+    metrics = earning([-0.1, 0.75 / 0.9 - 1]).metrics
+    assert (metrics["max_drawdown"], metrics["longest_drawdown"]) == (approx(-0.25), 2)
+
+
+def test_a_drawdown_lasts_until_its_peak_is_regained():
+    assert earning([0.1, -0.5, 0, 0.5, 1, -0.1, 0.2]).metrics["longest_drawdown"] == 3
+
+
+def test_a_huge_return_is_still_a_return():
+    assert earning([1.5, 0.01]).metrics["total_return"] == approx(2.5 * 1.01 - 1)
+
+
+def test_growth_is_annualised_by_bars():
+    metrics = earning([0.006] * 26, pd.date_range("2024-01-05", periods=27, freq="W-FRI")).metrics
+    assert metrics["cagr"] == approx(0.365, abs=5e-4)
+    assert np.isnan(metrics["sharpe"])
+
+
+US_SESSIONS = pd.bdate_range("2024-01-08", periods=20).repeat(26) + pd.to_timedelta([*range(585, 961, 15)] * 20, "min")
+
+
+@pytest.mark.parametrize(
+    ("dates", "year"),
+    [
+        (pd.date_range("2024-01-01", periods=99), 365),
+        (US_SESSIONS, 6552),
+        (pd.date_range("2024-01-05", periods=99, freq="W-FRI"), 52),
+    ],
+)
+def test_every_metric_uses_the_markets_own_year(dates, year):
+    returns = pd.Series(np.random.default_rng(0).normal(0, 0.002, len(dates) - 1))
+    metrics = earning(returns, dates).metrics
+    assert metrics["periods_per_year"] == year
+    assert metrics["volatility"] == approx(returns.std() * year**0.5)
+    assert metrics["sharpe"] == approx(returns.mean() / returns.std() * year**0.5)
+    assert metrics["cagr"] == approx((1 + returns).prod() ** (year / len(returns)) - 1)
+    assert metrics["turnover"] == approx(year / len(returns))
+
+
+def test_downside_deviation_averages_over_every_bar():
+    downside = ((0.01**2 + 0.02**2) / 4) ** 0.5
+    assert earning([0.02, -0.01, 0.03, -0.02]).metrics["sortino"] == approx(0.005 / downside * 252**0.5)
+
+
+@pytest.mark.parametrize("key", ["risk_free", "cash_rate"])
+def test_the_risk_free_rate_is_converted_to_a_bar_for_every_statistic(key):
+    excess = np.array([0.02, -0.01, 0.03, -0.02])
+    metrics = earning(excess + 1.05 ** (1 / 252) - 1, **{key: 0.05}).metrics
+    for column in (metrics, metrics["gross"], metrics["benchmark"]):
+        assert column["sharpe"] == approx(0.005 / excess.std(ddof=1) * 252**0.5)
+        assert column["sortino"] == approx(0.005 / (0.0005 / 4) ** 0.5 * 252**0.5)
+    assert (metrics["alpha"], metrics["beta"]) == approx((0, 1))
+
+
+def test_the_benchmark_skips_the_same_warm_up_and_is_never_rebalanced(momentum):
+    weights, prices = momentum
+    result = backtest(weights, prices)
+    assert result.equity.index.equals(prices.dates[252:]) and result.benchmark.equity.index.equals(prices.dates[252:])
+    growth = prices.close.iloc[-1] / prices.close.iloc[253]
+    assert result.metrics["benchmark"]["total_return"] == approx(growth.mean() - 1)
+    chosen = backtest(weights[["S0000"]], prices, benchmark="S0002").metrics["benchmark"]
+    assert (chosen["name"], chosen["total_return"]) == ("S0002", approx(growth["S0002"] - 1))
+
+
+def test_an_outside_series_can_be_the_benchmark():
+    prices = Prices(table(A=[1, 1, 1, 1]), outside={"index": table(A=[NAN, 10, 20, 30])})
+    assert backtest(table(A=[1]), prices, benchmark="index").benchmark.equity.tolist() == approx([1, 1, 1, 1.5])
+    with pytest.raises(ConfigError, match="Did you mean 'index'"):
+        backtest(table(A=[1]), prices, benchmark="indx")
+
+
+def test_gross_is_the_same_backtest_at_no_cost_and_break_even_earns_nothing():
+    market = synthetic_market("planted", symbols=4, bars=800, strength=0.5)
+    weights = np.sign(market.oracle) / 4
+    metrics = backtest(weights, market.prices, slippage_bps=3).metrics
+    free = backtest(weights, market.prices, cost_bps=0).metrics
+    assert metrics["gross"] == {key: free[key] for key in metrics["gross"]}
+    at_break_even = backtest(weights, market.prices, cost_bps=metrics["break_even_bps"])
+    assert free["total_return"] > 0.5 and at_break_even.equity.iloc[-1] == approx(1, abs=0.005)
+
+
+def test_hit_rate_and_profit_factor_count_round_trips():
+    result = backtest(table(A=[1, -1, 1, 0]), closes(A=[100, 110, 121, 145.2]), "same_close", cost_bps=0)
+    assert result.trades["side"].tolist() == ["long", "short", "long"]
+    assert result.trades["return"].tolist() == approx([0.1, -0.1, 0.2])
+    metrics = result.metrics
+    assert (metrics["hit_rate"], metrics["profit_factor"]) == approx((2 / 3, (0.1 + 0.198) / 0.11))
+    assert (metrics["exposure"], metrics["net_exposure"]) == approx((1, 1 / 3))
+
+
+def test_years_and_months_compound_to_the_total(momentum):
+    result = backtest(*momentum)
+    assert result.yearly_returns.loc["2002", "net"] == approx(
+        result.equity["2002-12-31"] / result.equity["2001-12-31"] - 1
+    )
+    assert (1 + result.monthly_returns["gross"]).prod() == approx(result.gross.equity.iloc[-1])
+
+
+def test_saved_tables_read_back(momentum, tmp_path):
+    result = backtest(*momentum)
+    result.save(tmp_path)
+    equity = pd.read_csv(tmp_path / "equity.csv", index_col="date", parse_dates=True)
+    np.testing.assert_allclose(equity[["equity", "benchmark"]].T, [result.equity, result.benchmark.equity])
+    assert pd.read_csv(tmp_path / "trades.csv")["net_profit"].sum() == approx(equity["equity"].iloc[-1] - 1)
+
+
+def test_symbols_stay_text_in_a_spreadsheet():
+    risky = ["=cmd|x", "+A", "-A", "@A", "000001", "7203", "1E5", "MAR1", "SEPT2", "1-2", "DEC-24", "TRUE", "5%", "1AM"]
+    ordinary = ["AAPL", "BRK-B", "^GSPC", "CL=F", "0700.HK", "000001.SZ", "MAR", "3M", "1INCH", "E1", "S0001", "茅台"]
+    written = to_csv(pd.DataFrame({"symbol": risky + ordinary})).split()[1:]
+    assert written == [f"'{symbol}" for symbol in risky] + ordinary
+
+
+@pytest.mark.parametrize("weight", [0, 1, -40])
+def test_the_printed_table_fits_the_terminal_and_survives_json(momentum, capsys, weight):
+    result = backtest(momentum[0] * weight, momentum[1])
+    print_performance(result.metrics, result.notes)
+    fresh = capsys.readouterr().out
+    print_performance(json.loads(json.dumps(plain(result.metrics), allow_nan=False)), result.notes)
+    assert capsys.readouterr().out == fresh
+    assert f"{result.equity.iloc[-1] - 1:.1%}" in fresh and "next close" in fresh and "nan" not in fresh
+    assert max(map(len, fresh.splitlines())) <= 80
