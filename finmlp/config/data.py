@@ -115,10 +115,6 @@ class Source(Reading):
             raise mistake(f"{' and '.join(given)} are each a source. Keep one, and set the rest to null.")
         return self
 
-    def relative_to(self, folder: Path) -> Self:
-        """The same settings, with relative paths taken from `folder` and ~ expanded."""
-        return self.model_copy(update={"path": self.path and tuple(_under(folder, path) for path in self.path)})
-
 
 class OutsideConfig(Source):
     """Series from another file or from other symbols, joined to each bar as they were known at its close."""
@@ -126,14 +122,18 @@ class OutsideConfig(Source):
     lag: Duration
     """How long after its date a value is published: `0d` for a market's close, `90d` for a quarter's accounts."""
     stale_after: Duration | None = None
-    """How long a published value is carried forward. By default three of the series' own periods, or a week if more."""
+    """How long a published value is carried forward. By default three of the series' own periods, or 10 days if more."""
     use: Names | None = None
     """The columns or symbols to take. All of them by default."""
+    by_symbol: bool | None = None
+    """Whether each symbol takes only its own values. By default it does if the file names symbols of the prices."""
 
     @model_validator(mode="after")
     def _has_source(self) -> Self:
         if self.path is None and self.yahoo is None:
             raise mistake("the series has no source. Give it a path or yahoo symbols.")
+        if self.yahoo and self.by_symbol:
+            raise mistake("symbols from yahoo are given to every symbol. Remove this setting.", "by_symbol")
         return self
 
 
@@ -198,16 +198,6 @@ class DataConfig(Source):
         if self.interval != "1d" and (self.path or self.synthetic):
             raise mistake("this is for yahoo only. Use resample to lengthen other bars.", "interval")
         return self
-
-    def relative_to(self, folder: Path) -> Self:
-        """The same settings, with relative paths taken from `folder` and ~ expanded."""
-        paths = {key: _under(folder, path) for key in ("cache", "joined") if (path := getattr(self, key))}
-        outside = {name: series.relative_to(folder) for name, series in self.outside.items()}
-        return super().relative_to(folder).model_copy(update={**paths, "outside": outside})
-
-
-def _under(folder: Path, path: Path) -> Path:
-    return (folder / path.expanduser()).absolute()
 
 
 def _check_order(start: str | None, end: str | None) -> None:

@@ -1,61 +1,109 @@
 """From a source and the `data` settings to Prices."""
 
-from dataclasses import replace
+import logging
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
 from finmlp.config.data import DataConfig
 from finmlp.config.section import validate
-from finmlp.data.prices import FIELDS, Prices
+from finmlp.config.spans import Span
+from finmlp.data.adjustment import adjusted_prices
+from finmlp.data.outside import join_outside
+from finmlp.data.prices import Prices, show_date
+from finmlp.data.reading.grid import read_grid
+from finmlp.data.reading.records import Account
+from finmlp.data.reading.sources import TableSource, find_files
+from finmlp.data.resampling import resample
 from finmlp.data.selection import select
+from finmlp.data.soundness import positive, refuse_mixed_bars
 from finmlp.data.store import is_saved, read_saved
 from finmlp.data.synthetic import synthetic_market
-from finmlp.errors import ConfigError
+from finmlp.data.yahoo import download
+from finmlp.errors import ConfigError, listing
 from finmlp.execution import Fill
 
-PriceSource = Any
+log = logging.getLogger(__name__)
+
+PriceSource: TypeAlias = TableSource | Prices
+
+# Yahoo stamps these bars with their first day and serves them unfinished, so they are made from daily ones.
+_FROM_DAILY = {"1wk": Span(1, "w"), "1mo": Span(1, "mo")}
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """Prices, and where they came from."""
+
+    prices: Prices
+    name: str
+    accounts: Sequence[Account] = ()
+    """How each table was read. There are none where nothing had to be inferred."""
 
 
 def load_prices(source: PriceSource | None = None, **settings: Any) -> Prices:
-    """Adjusted prices from a file or a DataFrame. `settings` are the keys of the config's `data` section."""
+    """Adjusted prices from a file, a folder, a glob or a DataFrame. `settings` are the keys of the `data` section."""
     return load_data(validate(DataConfig, settings, under=("data",)), prices=source)
 
 
 def load_data(config: DataConfig, fill: Fill = "next_close", prices: PriceSource | None = None) -> Prices:
     """The prices that `config` describes. `prices` takes the place of its source."""
-    if prices is None and config.synthetic:
-        prices = synthetic_market(**config.synthetic.model_dump(), fill=fill).prices
-    if prices is None and not config.path:
-        raise ConfigError("data: there are no prices. Set data.path, data.yahoo or data.synthetic.")
-    loaded = _read(config.path[0] if prices is None and config.path else prices)
-    if config.joined:
-        loaded = replace(loaded, outside=read_saved(config.joined))
+    return load(config, fill, prices).prices
+
+
+def load(config: DataConfig, fill: Fill = "next_close", source: PriceSource | None = None) -> Loaded:
+    """`load_data`, with an account of the reading."""
+    loaded = _from_config(config, fill) if source is None else _from_source(source, config)
+    prices = positive(select(loaded.prices, config), loaded.name)
+    # Joined first, so that a longer bar holds what was known at its last close and not at its stamp.
+    outside = (_saved_outside(prices, config.joined) if config.joined else {}) | join_outside(prices, config)
+    if outside:
+        prices = replace(prices, outside={**prices.outside, **outside})
+    if period := config.resample or _FROM_DAILY.get(config.interval):
+        prices = resample(prices, period)
+    if loaded.accounts:
+        refuse_mixed_bars(prices)
     if config.periods_per_year:
-        loaded = replace(loaded, stated_periods_per_year=config.periods_per_year)
-    return select(loaded, config)
+        prices = replace(prices, stated_periods_per_year=config.periods_per_year)
+    return replace(loaded, prices=prices)
 
 
-def _read(source: Any) -> Prices:
+def _from_config(config: DataConfig, fill: Fill) -> Loaded:
+    if config.synthetic:
+        return Loaded(synthetic_market(**config.synthetic.model_dump(), fill=fill).prices, "the synthetic market")
+    if config.yahoo:
+        return Loaded(download(config.yahoo, config.interval, config.cache, config.start, config.end), "Yahoo")
+    if config.path:
+        return _from_source(config.path, config)
+    raise ConfigError("data: there are no prices. Set data.path, data.yahoo or data.synthetic.")
+
+
+def _from_source(source: PriceSource, config: DataConfig) -> Loaded:
     if isinstance(source, Prices):
-        return source
-    if isinstance(source, str | Path):
-        path = Path(source)
-        if is_saved(path):
-            return Prices(**read_saved(path))
-        source = pd.read_parquet(path) if path.suffix == ".parquet" else pd.read_csv(path)
-    table = pd.DataFrame(source)
-    table = table.rename_axis("date").reset_index() if isinstance(table.index, pd.DatetimeIndex) else table
-    known = {name: str(name).lower().replace(" ", "_") for name in table}
-    table = table.rename(columns={k: v for k, v in known.items() if v in (*FIELDS, "date", "symbol", "adj_close")})
-    table["date"] = pd.to_datetime(table["date"]).dt.as_unit("us")
-    if "close" not in table:
-        table = table.melt("date", var_name="symbol", value_name="close")
-    if "symbol" not in table:
-        table["symbol"] = "series"
-    if "adj_close" in table:
-        factor = table["adj_close"] / table["close"]
-        table = table.assign(**{name: table[name] * factor for name in FIELDS[:4] if name in table})
-    wide = table.dropna(subset="close").set_index(["date", "symbol"])
-    return Prices(**{name: wide[name].astype(float).unstack() for name in FIELDS if name in wide})
+        return Loaded(source, "the prices")
+    if isinstance(source, pd.DataFrame | pd.Series):
+        name = f"the {type(source).__name__}"
+    else:
+        files = find_files(source)
+        name = os.fspath(source) if isinstance(source, str | os.PathLike) else listing(source, 2)
+        if len(files) == 1 and is_saved(files[0]):
+            return Loaded(Prices(**read_saved(files[0])), name)  # type: ignore[arg-type]
+        source = files
+    grid = read_grid(source, config)
+    return Loaded(adjusted_prices(grid.fields), name, grid.accounts)
+
+
+def _saved_outside(prices: Prices, path: Path) -> dict[str, pd.DataFrame]:
+    saved = read_saved(path)
+    last = max(frame.index[-1] for frame in saved.values())
+    if last < prices.dates[-1]:
+        log.warning(
+            "The outside series in %s end on %s, and are missing after it. Name their source under data.outside.",
+            path,
+            show_date(last),
+        )
+    return {name: frame.reindex(index=prices.dates, columns=prices.symbols) for name, frame in saved.items()}

@@ -1,0 +1,89 @@
+"""From a vendor's raw and adjusted columns to one consistent set of bars."""
+
+import logging
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from finmlp.data.prices import FIELDS, Prices
+from finmlp.errors import listing
+
+log = logging.getLogger(__name__)
+
+BAR_FIELDS = (*FIELDS, *(f"adj_{name}" for name in FIELDS), "split")
+SMALLEST_SPLIT = 1.2
+VOLUME_WINDOW = 20
+
+Fields = Mapping[str, pd.DataFrame]
+
+
+def adjusted_prices(fields: Fields) -> Prices:
+    """Bars whose open, high, low and close are adjusted by one factor, with volume in today's shares."""
+    close = adjusted_close(fields)
+    factor = None
+    if "adj_close" in fields:
+        factor = close / fields["close"].where(fields["close"] != 0) if "close" in fields else close * np.nan
+    bars = {name: _adjusted(fields, name, factor) for name in ("open", "high", "low")}
+    bars["volume"] = _volume(fields, factor)
+    kept = {name: frame for name, frame in bars.items() if frame is not None and frame.any(axis=None)}
+    if "close" not in fields and (lost := [name for name in bars if name in fields and name not in kept]):
+        log.warning("With no unadjusted close to scale them by, the %s columns were left out.", listing(lost))
+    absent = close.isna()
+    return Prices(close, **{name: frame.mask(absent) for name, frame in kept.items()})  # type: ignore[arg-type]
+
+
+def adjusted_close(fields: Fields) -> pd.DataFrame:
+    """The adjusted close. A row that has only the raw one takes the factor of the row before."""
+    raw, adjusted = fields.get("close"), fields.get("adj_close")
+    if raw is None or adjusted is None:
+        return fields["adj_close" if raw is None else "close"]
+    if not (adjusted.isna() & raw.notna()).any(axis=None):
+        return adjusted
+    return adjusted.fillna(raw * (adjusted / raw.where(raw != 0)).ffill().bfill().fillna(1))
+
+
+def _adjusted(fields: Fields, name: str, factor: pd.DataFrame | None) -> pd.DataFrame | None:
+    raw, given = fields.get(name), fields.get(f"adj_{name}")
+    if raw is None or factor is None:
+        return given if raw is None else raw
+    # A price equal to the close must stay exactly equal, or rounding would put closes above highs.
+    scaled = (raw * factor).mask(raw == fields.get("close", np.nan), fields["adj_close"].fillna(raw * factor))
+    return scaled if given is None else scaled.fillna(given)
+
+
+def _volume(fields: Fields, factor: pd.DataFrame | None) -> pd.DataFrame | None:
+    volume, given = fields.get("volume"), fields.get("adj_volume")
+    if volume is not None and factor is not None and "close" in fields:
+        splits = _splits(fields["close"], factor)
+        if splits.any(axis=None):
+            # A vendor that lists splits gives raw volumes; of the others, some have adjusted them already.
+            splits = splits if "split" in fields else splits.where(_volume_is_raw(volume, splits), 0, axis=0)
+            volume = volume * np.exp(splits[::-1].cumsum()[::-1] - splits)
+    if volume is None or given is None:
+        return given if volume is None else volume
+    return given.fillna(volume)
+
+
+def _splits(close: pd.DataFrame, factor: pd.DataFrame) -> pd.DataFrame:
+    """The log of the ratio of each split: a jump in the factor that the raw close mirrors. Zero elsewhere."""
+    step = factor / factor.ffill().shift()
+    large = (step > SMALLEST_SPLIT) | ((step < 1 / SMALLEST_SPLIT) & (step > 0))
+    splits = np.zeros(close.shape)
+    if large.any(axis=None):
+        at = large.to_numpy()
+        jump, move = step.to_numpy()[at], (close / close.ffill().shift()).to_numpy()[at]
+        splits[at] = np.where(np.abs(np.log(np.abs(jump * move))) < np.abs(np.log(jump)) / 2, np.log(jump), 0)
+    return pd.DataFrame(splits, close.index, close.columns)
+
+
+def _volume_is_raw(volume: pd.DataFrame, splits: pd.DataFrame) -> pd.Series:
+    """On each date, whether volumes have jumped with the splits so far. Later bars have no say in it."""
+    votes = np.zeros(len(volume))
+    traded, ratios = volume.to_numpy(), splits.to_numpy()
+    for row, column in zip(*np.nonzero(ratios), strict=True):
+        before = traded[max(row - VOLUME_WINDOW, 0) : row, column]
+        if (before > 0).any() and traded[row, column] > 0:
+            jump = np.log(traded[row, column] / np.median(before[before > 0])) / ratios[row, column]
+            votes[row] += np.clip(jump, 0, 1) - 0.5
+    return pd.Series(votes.cumsum() >= 0, volume.index)

@@ -1,0 +1,163 @@
+"""Series from other files or symbols, joined to each bar as they were known at its close."""
+
+import logging
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from finmlp.config.data import DataConfig, OutsideConfig
+from finmlp.data.calendar import DAY, FIRST_BARS, bar_length, bar_size
+from finmlp.data.prices import Prices, show_date
+from finmlp.data.reading.grid import Grid, read_grid
+from finmlp.data.reading.layout import Wanted
+from finmlp.data.reading.words import plain
+from finmlp.data.series import is_bars, value_fields
+from finmlp.data.yahoo import download
+from finmlp.errors import DataError, listing, suggestion
+
+log = logging.getLogger(__name__)
+
+STALE_PERIODS = 3
+LEAST_LIFE = 10  # days, which outlasts a market's longest holiday
+FIRST_LIFE = 370  # days, for a first value, whose period is not known yet
+MOST_MARKET_SERIES = 200
+
+
+@dataclass(frozen=True)
+class _Published:
+    """One series: a column for each of the prices' symbols that it covers, or a single one for the whole market."""
+
+    label: str
+    values: pd.DataFrame
+
+
+def join_outside(prices: Prices, config: DataConfig) -> dict[str, pd.DataFrame]:
+    """Each of `config.outside`'s series, shaped like `prices.close`. Of several from one source, each is name_column."""
+    joined = {}
+    for name, settings in config.outside.items():
+        try:
+            found = list(_published(prices, settings, config))
+            for series in found:
+                joined[name if len(found) == 1 else f"{name}_{series.label}"] = _join(series, prices, settings)
+        except DataError as error:
+            keys = "|".join(OutsideConfig.model_fields)
+            message = re.sub(rf"\bdata\.(?=(?:{keys})\b)", f"data.outside.{name}.", str(error))
+            raise DataError(f"data.outside.{name}: {message}") from None
+    return joined
+
+
+def _published(prices: Prices, settings: OutsideConfig, config: DataConfig) -> Iterator[_Published]:
+    if settings.yahoo:
+        interval = config.interval if config.yahoo and prices.calendar.size == "intraday" else "1d"
+        closes = download(settings.yahoo, interval, config.cache, None, config.end).close
+        yield from _market_wide({"": closes}, settings)
+        return
+    grid = read_grid(list(settings.path or ()), settings, Wanted(settings.use or (), several=True))
+    fields = value_fields(grid) if not set(settings.use or ()) & set(grid.fields) else grid.fields
+    if is_bars(grid):
+        fields = {name: frame.set_axis(_closing_days(frame.index)) for name, frame in fields.items()}
+    if not _is_by_symbol(grid, prices, settings):
+        yield from _market_wide(fields, settings)
+        return
+    _refuse_unknown(settings, list(fields))
+    for label, frame in fields.items():
+        if len(lacking := prices.symbols.difference(frame.columns[frame.notna().any()])):
+            log.warning("%s has no %s for %s.", grid.accounts[0].name, label or "values", listing(lacking, 5))
+        yield _Published(label, frame.reindex(columns=prices.symbols))
+
+
+def _is_by_symbol(grid: Grid, prices: Prices, settings: OutsideConfig) -> bool:
+    symbols = next(iter(grid.fields.values())).columns
+    shared = not symbols.intersection(prices.symbols).empty
+    if settings.by_symbol is not None and (shared or not settings.by_symbol):
+        return settings.by_symbol
+    if set(settings.use or ()) & set(symbols) or (is_bars(grid) and not settings.by_symbol):
+        return False
+    if not shared and (settings.by_symbol or (len(symbols) > 1 and grid.accounts[0].symbol_column)):
+        raise DataError(
+            f"its symbols ({listing(symbols, 3)}) match none of the prices' ({listing(prices.symbols, 3)}). Spell them "
+            "alike, or set data.by_symbol to false to give every symbol all of these series."
+        )
+    return shared
+
+
+def _market_wide(fields: dict[str, pd.DataFrame], settings: OutsideConfig) -> Iterator[_Published]:
+    series = {}
+    for field, frame in fields.items():
+        for symbol in frame.columns[frame.notna().any()]:
+            parts = [symbol] * (frame.shape[1] > 1 or len(fields) == 1) + [field] * (len(fields) > 1)
+            series["_".join(parts)] = ({plain(symbol), plain(field)}, frame[[symbol]])
+    _refuse_unknown(settings, [*fields, *(symbol for frame in fields.values() for symbol in frame)])
+    wanted = {plain(name) for name in settings.use or ()}
+    chosen = {label: frame for label, (names, frame) in series.items() if not wanted or wanted & names}
+    if not 0 < len(chosen) <= MOST_MARKET_SERIES:
+        raise DataError(f"it holds {len(chosen):,} series. Choose from 1 to {MOST_MARKET_SERIES} with data.use.")
+    for label, frame in chosen.items():
+        yield _Published(label, frame.dropna())
+
+
+def _refuse_unknown(settings: OutsideConfig, known: list[str]) -> None:
+    for name in settings.use or ():
+        if plain(name) not in map(plain, known):
+            raise DataError(f"data.use names {name!r}, which it does not hold. {suggestion(name, filter(None, known))}")
+
+
+def _closing_days(dates: pd.DatetimeIndex) -> pd.DatetimeIndex:
+    """Vendors stamp weekly and monthly bars with their first day, when their close is yet to come."""
+    length = bar_length(dates)
+    size, first = bar_size(length), dates[:FIRST_BARS]
+    if size == "monthly" and (first.day <= 7).mean() > 0.5:
+        return (dates + pd.offsets.MonthEnd(0) + pd.offsets.MonthEnd(1) * (round(length / DAY / 30.4) - 1)).as_unit(
+            "us"
+        )
+    if size == "weekly" and first.dayofweek.isin((6, 0)).mean() > 0.5:
+        return dates + 6 * DAY
+    return dates
+
+
+def _join(series: _Published, prices: Prices, settings: OutsideConfig) -> pd.DataFrame:
+    dates, values = series.values.index, series.values.to_numpy()
+    known = _known_at(dates, prices) + settings.lag.offset()
+    closing = prices.dates if prices.calendar.size == "intraday" else prices.dates + DAY
+    joined = np.full((len(closing), values.shape[1]), np.nan)
+    for column in range(values.shape[1]):
+        has = ~np.isnan(values[:, column])
+        if has.any():
+            joined[:, column] = _latest(values[has, column], known[has], closing, settings)
+    if np.isnan(joined).all():
+        spans = [f"{show_date(index[0])} to {show_date(index[-1])}" for index in (dates, prices.dates)]
+        raise DataError(
+            f"no value is both published and fresh on any date: it runs from {spans[0]}, and the prices from "
+            f"{spans[1]}. Check its dates, data.lag and data.stale_after."
+        )
+    return pd.DataFrame(np.broadcast_to(joined, prices.close.shape), prices.dates, prices.symbols, copy=False)
+
+
+def _known_at(dates: pd.DatetimeIndex, prices: Prices) -> pd.DatetimeIndex:
+    """When values are known, on the clock of the prices' stamps.
+
+    A stamp may mark a bar's start or its end. Waiting for as long as these bars outlast the prices' is safe in both.
+    """
+    if (dates == dates.normalize()).all():
+        return dates + DAY
+    own = bar_length(prices.dates) if prices.calendar.size == "intraday" else pd.Timedelta(0)
+    return dates + max(min(bar_length(dates), DAY) - own, pd.Timedelta(0))
+
+
+def _latest(
+    values: NDArray[np.float64], known: pd.DatetimeIndex, closing: pd.DatetimeIndex, settings: OutsideConfig
+) -> NDArray[np.float64]:
+    """At each closing instant, the last value known by then, unless it has gone stale."""
+    if settings.stale_after:
+        expires = known + settings.stale_after.offset()
+    else:
+        # Each value's life comes from the gaps before it, so that later rows cannot change it.
+        gaps = pd.Series(np.diff(known.to_numpy()) / DAY.to_timedelta64()).rolling(FIRST_BARS, min_periods=1).median()
+        days = np.concatenate([[FIRST_LIFE], np.maximum(STALE_PERIODS * gaps, LEAST_LIFE)])
+        expires = known + pd.to_timedelta(days, "D")
+    latest = np.maximum.accumulate(known.to_numpy()).searchsorted(closing.to_numpy(), side="right") - 1
+    return np.where((latest >= 0) & (closing <= expires[latest]), values[latest], np.nan)

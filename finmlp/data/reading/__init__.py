@@ -1,0 +1,1 @@
+"""One reader for every dated table: sources -> table -> layout -> records -> grid."""

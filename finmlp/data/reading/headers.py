@@ -1,0 +1,106 @@
+"""One title, one role and perhaps one symbol for each column, out of the rows above a table's data."""
+
+import re
+from dataclasses import dataclass
+from itertools import accumulate
+
+from finmlp.data.reading.spelling import unquoted
+from finmlp.data.reading.table import Table
+from finmlp.data.reading.words import LOOSE, plain, role_of, roles_of
+
+_KEYS = ("date", "time", "symbol")
+_UNNAMED = re.compile(r"|unnamed\d+(level\d+)?|column\d+")
+_NOT_A_SYMBOL = ("prev", "previous", "pre", "prior", "ask", "change", "pct", "log", "next", "spread")
+
+Role = tuple[str, int] | None
+
+
+@dataclass(frozen=True)
+class Headers:
+    """What stands above each column."""
+
+    titles: list[str]
+    roles: list[Role]
+    owners: list[str | None]
+    """The symbol that each column belongs to, where the headers name both a symbol and a field."""
+    date: int
+
+    def named(self, column: int) -> bool:
+        """Whether the file gives a column a title."""
+        return not _UNNAMED.fullmatch(plain(self.titles[column]))
+
+    @property
+    def given(self) -> bool:
+        """Whether the table has a header at all."""
+        return any(self.named(at) for at in range(len(self.titles)) if at != self.date)
+
+
+def read_headers(table: Table, date: int) -> Headers:
+    """The headers of a table whose dates are in column `date`. Title lines above them are passed over."""
+    width = len(table.columns)
+    rows = [[" ".join(unquoted(cell).split()) for cell in row] for row in table.header]
+    rows = [["" if plain(cell).startswith("unnamed") else cell for cell in row] for row in rows]
+    filled = sum(bool(table.sample(at)) for at in range(width))
+    usable = [at for at, row in enumerate(rows) if _could_head(row, date, filled)]
+    main = max(usable, key=lambda at: (*_strength(rows[at], date), at), default=None)
+    cells = [""] * width if main is None else rows[main]
+    titles = [cell or f"column {at + 1}" for at, cell in enumerate(cells)]
+    roles = _with_volume(cells, roles_of(cells))
+    owners: list[str | None] = [None] * width
+    if main is not None:
+        beside = (rows[at] for at in (main + 1, main - 1) if 0 <= at < len(rows))
+        owners = next((found for row in beside if (found := _owners(row, cells, roles, date))), owners)
+    if not any(role and role[0].endswith("close") for at, role in enumerate(roles) if at != date):
+        split = [_split(cell) for cell in cells]
+        if any(role and role[0].endswith("close") for role, _ in split):
+            roles = [role or whole for (role, _), whole in zip(split, roles, strict=True)]
+            owners = [owner for _, owner in split]
+    return Headers(titles, roles, owners, date)
+
+
+def _could_head(row: list[str], date: int, filled: int) -> bool:
+    named = sum(bool(cell) for at, cell in enumerate(row) if at != date)
+    return named > 0 and (2 * named >= filled - 1 or any(roles_of(row)[date + 1 :]))
+
+
+def _strength(row: list[str], date: int) -> tuple[bool, int, bool]:
+    """How much a row looks like the one that names the fields."""
+    roles = roles_of(row)
+    corner = roles.pop(date)
+    fields = {role[0] for role in roles if role}
+    return not (corner and corner[0] == "symbol"), len(fields), bool(corner and corner[0] == "date")
+
+
+def _with_volume(cells: list[str], roles: list[Role]) -> list[Role]:
+    """A volume is often headed with its unit: Volume BTC."""
+    units = (re.fullmatch(r"(?i:vol(?:ume)?)[ _(]+[A-Za-z]{3,6}\)?", cell) for cell in cells)
+    plain_close = any(role and role[0].endswith("close") for role in roles)
+    return [
+        role or (("volume", LOOSE) if unit and plain_close else None) for role, unit in zip(roles, units, strict=True)
+    ]
+
+
+def _owners(row: list[str], cells: list[str], roles: list[Role], date: int) -> list[str | None] | None:
+    """The symbols in a second row of headers, if that is what it holds."""
+    corner = role_of(row[date])
+    if row[date] and not (corner and corner[0] in _KEYS):
+        return None
+    fields = [at for at, role in enumerate(roles) if at != date and cells[at] and not (role and role[0] in _KEYS)]
+    if len({cells[at] for at in fields}) == len(fields):
+        symbols = {row[at] for at in fields}
+        return [*symbols] * len(row) if len(symbols) == 1 and all(symbols) else None
+    # A merged cell holds its text only in its first column.
+    spread = list(accumulate(("" if at == date else cell for at, cell in enumerate(row)), lambda a, b: b or a))
+    return list(spread) if all(spread[at] for at in fields) else None
+
+
+def _split(cell: str) -> tuple[Role, str | None]:
+    """The role and the symbol in a header that holds both: AAPL.Close, Close_AAPL or ('Close', 'AAPL')."""
+    text = re.sub(r"[()'\"]", "", cell)
+    cuts = [(text[: gap.start()], text[gap.end() :]) for gap in re.finditer(r"[\s._,:|/-]+", text)]
+    readings = [(role_of(word), symbol) for left, right in cuts for word, symbol in ((right, left), (left, right))]
+    fitting = [(role, symbol) for role, symbol in readings if role and role[0] not in _KEYS and role[1] < LOOSE]
+    fitting = [(role, symbol) for role, symbol in fitting if symbol and plain(symbol) not in _NOT_A_SYMBOL]
+    return min(
+        fitting, key=lambda reading: (not reading[0][0].endswith("close"), len(reading[1])), default=(None, None)
+    )

@@ -1,0 +1,311 @@
+"""Which column holds what, from the headers where they say and from the cells where they do not."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from finmlp.config.data import Reading
+from finmlp.data.reading.headers import Headers, read_headers
+from finmlp.data.reading.numbers import holds_numbers
+from finmlp.data.reading.spelling import is_missing, looks_like_date, parse_number
+from finmlp.data.reading.table import Table
+from finmlp.data.reading.words import LOOSE, names_a_change, plain, roles_of
+from finmlp.errors import DataError, listing, suggestion
+
+KEYS = ("date", "time", "symbol")
+WIDE = ""
+"""The name of the one field of a series whose columns are headed by symbols."""
+_CLOCK = re.compile(r"\d{1,2}:\d\d.*|\d{1,6}")
+_TICKER = re.compile(r"[A-Z0-9^=./-]{1,10}")
+
+Columns = dict[str | None, int]
+"""The column of each symbol. None stands for the symbol that the row or the file names."""
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What to look for in a table of anything but prices."""
+
+    names: Sequence[str] = ()
+    """Headers of the value column, the likeliest first."""
+    words: Mapping[str, float] = field(default_factory=dict)
+    """Words, in lower case, that stand for numbers."""
+    several: bool = False
+    """Whether a table may give more than one value for each date and symbol."""
+    keep_times: bool = False
+    """Whether to keep the time of day even where there is only one row a day."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The columns of a table that are read."""
+
+    titles: list[str]
+    date: int
+    time: int | None
+    symbol: int | None
+    fields: dict[str, Columns]
+
+
+def find_layout(table: Table, reading: Reading, wanted: Wanted | None) -> Layout:
+    """The layout of a table of prices, or of the other series that is `wanted`."""
+    stated = {role: _stated_column(table, role, title) for role, title in reading.columns.items()}
+    date = stated["date"] if "date" in stated else _date_column(table)
+    headers = read_headers(table, date)
+    roles = _ranked(headers, skip={date, *stated.values()})
+    time = stated.get("time", _time_column(table, date, roles.get("time", []), headers))
+    words = wanted.words if wanted else {}
+    rest = [at for at in range(len(table.columns)) if at not in (date, time) and table.sample(at)]
+    symbol = stated["symbol"] if "symbol" in stated else _symbol_column(table, date, rest, roles, words)
+    rest = [at for at in rest if at != symbol]
+    values = [at for at in rest if holds_numbers(table, at, words) and not _is_counter(table, headers, at)]
+
+    search = _Search(table, headers, roles, rest, values, symbol)
+    given = {"close" if role == "value" else role: at for role, at in stated.items() if role not in KEYS}
+    fields = search.series(wanted, given) if wanted else search.prices(given)
+    return Layout(headers.titles, date, time, symbol, fields)
+
+
+@dataclass(frozen=True)
+class _Search:
+    """The search for a table's values, once its keys are known."""
+
+    table: Table
+    headers: Headers
+    roles: dict[str, list[int]]
+    """The columns whose headers name each role, the likeliest first."""
+    filled: list[int]
+    values: list[int]
+    """The filled columns that hold numbers."""
+    symbol: int | None
+
+    def prices(self, given: Mapping[str, int]) -> dict[str, Columns]:
+        fields = self._bars(given) or {"close": self._unlabelled("close")}
+        closes = fields.get("adj_close") or fields["close"]
+        for at in closes.values():
+            title = self.headers.titles[at]
+            named = at not in given.values() and not (len(closes) > 1 and _TICKER.fullmatch(title))
+            if (named and names_a_change(title)) or any(cell.endswith("%") for cell in self.table.sample(at)):
+                raise DataError(
+                    f"{self.table.name}: column {title!r} holds returns or rates, not prices. Compound them into "
+                    "prices, or name the column of prices with data.columns, as in {close: Price}."
+                )
+        return fields
+
+    def series(self, wanted: Wanted, given: Mapping[str, int]) -> dict[str, Columns]:
+        titles = [plain(title) for title in self.headers.titles]
+        if "close" in given:
+            return {titles[given["close"]]: {None: given["close"]}}
+        named = {name: [at for at in self.filled if titles[at] == plain(name)] for name in wanted.names}
+        found = {name: self._by_owner(columns) for name, columns in named.items() if columns}
+        if found:
+            return found if wanted.several else dict([next(iter(found.items()))])
+        bars = self._bars(given)
+        if wanted.several and self.symbol is not None and self.values and not {"open", "high"} & set(bars):
+            return {self.headers.titles[at]: {None: at} for at in self.values}
+        if bars and (wanted.several or not wanted.names or len(self.values) == 1):
+            return bars
+        if bars:
+            raise self._which("value", f"none is headed {' or '.join(wanted.names[:4])}")
+        columns = self._unlabelled("value")
+        return {titles[columns[None]] if None in columns else WIDE: columns}
+
+    def _bars(self, given: Mapping[str, int]) -> dict[str, Columns]:
+        """Open, high, low, close and the rest, or nothing if no column is a close."""
+        named = {role: [at for at in columns if at in self.filled] for role, columns in self.roles.items()}
+        named = {role: columns for role, columns in named.items() if columns and role not in KEYS}
+        if not self.headers.given and not given and len(self.values) >= 4:
+            named = self._unheaded_bars()
+        if "close" in given:
+            named.pop("adj_close", None)
+        elif "adj_close" not in given and self._are_tickers(named):
+            return {}
+        fields = {role: self._by_owner(columns) for role, columns in named.items()}
+        fields |= {role: {None: at} for role, at in given.items()}
+        if {"close", "adj_close"} & set(fields):
+            return fields
+        if len(fields) > 1:
+            raise self._which("close", "none is headed as a close")
+        return {}
+
+    def _are_tickers(self, named: Mapping[str, list[int]]) -> bool:
+        """Whether headers such as LOW, OPEN and NAV are just a few among many tickers."""
+        titles = [self.headers.titles[at] for at in self.values]
+        surely_close = any(role and role[0].endswith("close") and role[1] < LOOSE for role in roles_of(titles))
+        outnumbered = len(titles) >= 2 * len(named) and all(map(_TICKER.fullmatch, titles))
+        return self.symbol is None and outnumbered and not surely_close
+
+    def _by_owner(self, columns: list[int]) -> Columns:
+        """The likeliest of `columns` for each symbol."""
+        chosen: Columns = {}
+        for at in columns:
+            first = chosen.setdefault(self.headers.owners[at], at)
+            twins = first != at and plain(self.headers.titles[first]) == plain(self.headers.titles[at])
+            if twins and not self.table.columns[first].equals(self.table.columns[at]):
+                raise DataError(
+                    f"{self.table.name}: columns {first + 1} and {at + 1} are both headed {self.headers.titles[at]!r}, "
+                    "and differ. Rename one, or choose by number with data.columns, as in {close: 5}."
+                )
+        return chosen
+
+    def _unheaded_bars(self) -> dict[str, list[int]]:
+        if self._high_and_low() != (1, 2):
+            raise self._which("close", "there is no header, and they are not in the order open, high, low, close")
+        roles = ["open", "high", "low", "close", "volume"]
+        if len(self.values) == 6 and self._is_like_close(self.values[4]):
+            roles.insert(4, "adj_close")
+        return {role: [at] for role, at in zip(roles, self.values, strict=False)}
+
+    def _is_like_close(self, column: int) -> bool:
+        """Whether a column has fractions where the next has none, as an adjusted close has before a volume."""
+        whole = [all(cell.isdigit() for cell in self.table.sample(at)) for at in (column, column + 1)]
+        return whole == [False, True] and min(map(len, self.table.sample(column + 1))) > 3
+
+    def _high_and_low(self) -> tuple[int, int] | None:
+        """Which of the first four numbers of a row are its high and low, if nearly all rows have the shape of bars."""
+        rows = _number_rows(self.table, self.values[:4])
+        for high in range(4):
+            for low in set(range(4)) - {high}:
+                shaped = sum(row[high] == max(row) and row[low] == min(row) > 0.5 * row[high] for row in rows)
+                if rows and shaped >= 0.9 * len(rows) and (not self.headers.given or _interlaced(rows, high, low)):
+                    return (1, 2) if all(max(row) == min(row) for row in rows) else (high, low)
+        return None
+
+    def _unlabelled(self, role: str) -> Columns:
+        """Columns that no known word heads: the only one there is, or else one for each symbol."""
+        titles = self.headers.titles
+        if len(self.values) == 1 and (self.symbol is not None or not self.headers.named(self.values[0])):
+            return {None: self.values[0]}
+        named = [at for at in self.values if self.headers.named(at)]
+        if self.symbol is not None or not named:
+            raise self._which(role, f"none is headed as a {role}")
+        if role == "close" and 4 <= len(named) <= 12 and self._high_and_low():
+            raise self._which(role, "they look like open, high, low and close under headers that are not known")
+        for at in set(self.filled) - set(self.values):
+            if _is_dated(self.table, at) and self.table.sample(at) != self.table.sample(self.headers.date):
+                raise _side_by_side(self.table)
+        return {
+            titles[at]: self._by_owner([twin for twin in named if titles[twin] == titles[at]])[None] for at in named
+        }
+
+    def _which(self, role: str, reason: str) -> DataError:
+        if not self.values:
+            return DataError(f"{self.table.name} has dates but no column of numbers. Check the export.")
+        titles = [self.headers.titles[at] for at in self.values]
+        example = titles[-1] if self.headers.named(self.values[-1]) else self.values[-1] + 1
+        return DataError(
+            f"{self.table.name}: which of the columns {listing(titles)} is the {role}? {reason.capitalize()}. "
+            f"Say with data.columns, as in {{{role}: {example}}}."
+        )
+
+
+def _number_rows(table: Table, columns: list[int]) -> list[list[float]]:
+    """The first rows in which all of `columns` hold numbers, under the decimal mark that more of them do."""
+    cells = [[table.cell(row, at) for at in columns] for row in range(min(len(table.lines), 40))]
+    readings = ([[parse_number(cell, mark) or math.nan for cell in row] for row in cells] for mark in ".,")
+    return max(([row for row in rows if not math.isnan(sum(row))] for rows in readings), key=len)
+
+
+def _interlaced(rows: list[list[float]], high: int, low: int) -> bool:
+    """Whether the other two numbers keep changing places, as an open and a close do and two symbols do not."""
+    first, second = (at for at in range(4) if at not in (high, low))
+    return min(sum(row[first] > row[second] for row in rows), sum(row[first] < row[second] for row in rows)) > 0
+
+
+def _stated_column(table: Table, role: str, title: str) -> int:
+    for same in (str.strip, plain):
+        for row in reversed(table.header):
+            if same(title) and same(title) in (cells := [same(cell) for cell in row]):
+                return cells.index(same(title))
+    if title.isdecimal() and 1 <= int(title) <= len(table.columns):
+        return int(title) - 1
+    known = [cell for row in table.header[-1:] for cell in row if cell]
+    advice = suggestion(title, known) if known else f"Give its number, from 1 to {len(table.columns)}."
+    raise DataError(f"data.columns.{role}: {table.name} has no column {title!r}. {advice}")
+
+
+def _is_dated(table: Table, column: int) -> bool:
+    sample = table.sample(column)
+    return 2 * sum(map(looks_like_date, sample)) > len(sample)
+
+
+def _date_column(table: Table) -> int:
+    """The column headed as dates (of several, the one that tells most rows apart), or else the first to hold them."""
+    ranks = {
+        at: (role[0] != "date", role[1], plain(row[at]))
+        for row in table.header[-3:]
+        for at, role in enumerate(roles_of(row))
+        if role and role[0] in ("date", "time") and table.sample(at)
+    }
+    headed = sorted(ranks, key=ranks.__getitem__)
+    dated = [at for at in headed if _is_dated(table, at)]
+    if len(dated) > 1 and ranks[dated[0]] == ranks[dated[1]] and table.sample(dated[0]) != table.sample(dated[1]):
+        raise _side_by_side(table)
+    if dated:
+        has_clock = any(ranks[at][0] for at in set(headed) - set(dated))
+        return dated[0] if has_clock else max(dated, key=lambda at: len(set(table.sample(at))))
+    typed = (at for at, cells in enumerate(table.columns) if pa.types.is_temporal(cells.type))
+    unheaded = (at for at in range(len(table.columns)) if _is_dated(table, at))
+    named_date = (at for at in headed if not ranks[at][0] and (at == 0 or not ranks[at][1]))
+    found = next((at for candidates in (typed, named_date, unheaded, headed) for at in candidates), None)
+    if found is None:
+        raise DataError(f"{table.name} has no column of dates. Name it with data.columns, as in {{date: Day}}.")
+    return found
+
+
+def _side_by_side(table: Table) -> DataError:
+    return DataError(
+        f"{table.name} has several columns of dates, which differ. Give each series a file of its own, or choose "
+        "with data.columns, as in {date: 1, close: 2}."
+    )
+
+
+def _ranked(headers: Headers, skip: set[int]) -> dict[str, list[int]]:
+    ranked = sorted((role[1], at, role[0]) for at, role in enumerate(headers.roles) if role and at not in skip)
+    columns: dict[str, list[int]] = {}
+    for _, at, role in ranked:
+        columns.setdefault(role, []).append(at)
+    return columns
+
+
+def _time_column(table: Table, date: int, headed: list[int], headers: Headers) -> int | None:
+    if any(re.search(r"\d:(?!00(:00)?\b)|[1-9]\d?:|10:|20:", cell) for cell in table.sample(date)):
+        return None
+    for at in (*headed, *range(date + 1, min(date + 2, len(table.columns)))):
+        sample = table.sample(at)
+        clocks = sum(bool(_CLOCK.fullmatch(cell)) and (at in headed or ":" in cell) for cell in sample)
+        padded = not headers.given and all(re.fullmatch(r"[012]\d[0-5]\d00", cell) for cell in sample)
+        if sample and (2 * clocks > len(sample) or padded):
+            return at
+    return None
+
+
+def _symbol_column(
+    table: Table, date: int, filled: list[int], roles: dict[str, list[int]], words: Mapping[str, float]
+) -> int | None:
+    """The column headed as symbols, or else the first of text where dates repeat or there are no headers."""
+    for at in roles.get("symbol", []):
+        fractions = any(re.fullmatch(r"-?\d+[.,]\d*[1-9]\d*", cell) for cell in table.sample(at))
+        row_ids = plain(table.header[-1][at]) == "id" and pc.count_distinct(table.columns[at]).as_py() == len(
+            table.lines
+        )
+        if at in filled and not fractions and not row_ids:
+            return at
+    texts = [at for at in filled if not holds_numbers(table, at, words) and not _is_dated(table, at)]
+    texts = [at for at in texts if not all(map(is_missing, table.sample(at)))]
+    if not texts or not table.header:
+        return next(iter(texts), None)
+    if "time" in roles or pc.count_distinct(table.columns[date]).as_py() > 0.75 * len(table.lines):
+        return None
+    return next((at for at in texts if pc.count_distinct(table.columns[at]).as_py() > 1), None)
+
+
+def _is_counter(table: Table, headers: Headers, column: int) -> bool:
+    """Whether a column only numbers the rows, as a saved index does."""
+    if plain(headers.titles[column]) in ("index", "id", "no", "nr", "row", "sno", "srno", "level0"):
+        return all(cell.isdigit() for cell in table.sample(column)) and len(table.columns) > 2
+    return not headers.named(column) and column < headers.date and table.sample(column)[0].isdigit()

@@ -1,0 +1,122 @@
+"""The words that headers and dates are written in. To teach the reader a new vendor or language, add words here."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+# Spelt as `plain` leaves them. Where a file has two words for one role, the earlier wins.
+_HEADERS = {
+    "date": """date datetime tradedate tradingdate tradingday traddt datadate dlycaldt caldt pricedate navdate
+        observationdate asofdate asof dates day dt dateandtime datetimeutc dtyyyymmdd yyyymmdd datum handelstag fecha
+        data dato paivamaara tarih дата 日期 交易日期 交易日 日付 날짜 일자 opentime timeopen timestamp gmttime
+        localtime timeutc utctime snappedat unix unixtime unixtimestamp epoch period month quarter year""",
+    "time": "time zeit uhrzeit heure hora ora tijd czas godzina время 时间 時間 交易时间",
+    "symbol": """symbol ticker tickersymbol tradingsymbol tckrsymb tscode tic symbols tickers stockcode code ric permno
+        instrument security asset stock pair secid symbole simbolo kurzel walor тикер 股票代码 证券代码 代码 代碼
+        證券代號 銘柄コード isin wkn codigo codice coin company name nombre nome nom nazwa naam 名称 股票名称 id""",
+    "open": """open opening opnpric openprc prcod dlyopen first eroffnung eroffnungs erster start ouverture ouv premier
+        apertura abertura otwarcie oppning oppnings apning abning avaus acilis открытие откр 开盘 開盤 今开 始値
+        시가""",
+    "high": """high highest hghpric askhi prchd dlyhigh hoch hochst tageshoch plushaut haut maximo maxima massimo max
+        maximum hoog hoogste najwyzszy maksimum maks hogsta hoy hojeste ylin yuksek максимум макс 最高 高 高値 고가""",
+    "low": """low lowest lwpric bidlo prcld dlylow tief tiefst tagestief plusbas bas minimo minima min minimum laag
+        laagste najnizszy lagsta lav laveste alin dusuk минимум мин 最低 低 安値 저가""",
+    "close": """close closing closelast clspric pxlast prccd dlyclose schluss cloture clot fermeture cierre fechamento
+        fecho chiusura slot zamkniecie zamkniecia stangning stangnings slut slutt lukke paatos kapanis закрытие 收盘
+        收盤 終値 종가""",
+    "volume": """volume tickvol tickvolume vol totalvolume tradedvolume sharestraded noofshares totaltradedquantity
+        tottrdqty ttltrdqnty ttltradgvol cshtrd dlyvol stuck stucke volumen volumi volym wolumen hacim объем 成交量
+        交易量 成交股數 出来高 거래량""",
+    "split": "splitcoefficient splitfactor splitratio stocksplits split splits",
+}
+# Words for a close that can mean other things, a ticker among them.
+_LOOSE_CLOSE = """settle settlement last lasttraded ltp price nav prc mid letzter zuletzt kurs dernier cours prix ultimo
+    precio preco prezzo laatste koers ostatnio senaste siste simdi цена 最新 价格 单位净值 value level indexvalue wert
+    valeur valor valore"""
+_LETTERS = {"o": "open", "h": "high", "l": "low", "c": "close", "v": "volume"}
+_ADJUSTED = re.compile(r"adjusted|adj|bereinigter?|angepasster?|ajustad[oa]|ajustee?|aggiustat[oa]|[前后]?复权|調整後")
+_PADDING = re.compile(
+    r"^(?:price|px|mid|bid|coursde|cours|preciode|precio|precode|prezzodi|kurs)|(?:price|mid|bid|kurs|koers|[价價])$"
+)
+_UNIT = re.compile(r"^\d+[a-z]?\. |\s*[(\[].*[)\]]|[ _](?:in )?(?:usdt?|eur|gbp|chf|jpy|cny|inr)$", re.IGNORECASE)
+_CHANGE = re.compile(r"(?<![a-z])(?:returns?|rets?|logret\w*|pct|chg|change|rendite|rendement)(?![a-z])|%|涨跌|收益率")
+
+# fmt: off
+_MONTHS = (
+    "january januar janner janvier enero janeiro gennaio januari styczen stycznia",
+    "february februar fevrier febrero fevereiro febbraio februari luty lutego",
+    "march marz maerz mrz mars marzo marco maart mrt marzec marca",
+    "april avril abril aprile kwiecien kwietnia",
+    "may mai mayo maio maggio mei maja",
+    "june juni juin junio junho giugno czerwiec czerwca",
+    "july juli juillet julio julho luglio lipiec lipca",
+    "august aout agosto augustus sierpien sierpnia",
+    "september septembre septiembre setembro settembre wrzesien wrzesnia",
+    "october oktober octobre octubre outubro ottobre pazdziernik pazdziernika",
+    "november novembre noviembre novembro listopada",
+    "december dezember decembre diciembre dezembro dicembre grudzien grudnia",
+)
+# fmt: on
+MONTHS = {
+    name[:length]: month
+    for month, names in enumerate(_MONTHS, 1)
+    for name in names.split()
+    for length in range(3, len(name) + 1)
+}
+"""Each month's number by its name, or by any three or more of its first letters."""
+
+_WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday"
+DATE_FILLER = {
+    *(name[:length] for name in _WEEKDAYS.split() for length in range(3, len(name) + 1)),
+    *("st", "nd", "rd", "th", "of", "de", "m", "年", "月", "日", "년", "월", "일"),
+}
+"""Words in a date that add nothing to it."""
+
+LOOSE = 1_000
+"""The rank from which a header is one of the words for a close that can mean other things."""
+
+_ROLES = {word: (role, rank) for role, words in _HEADERS.items() for rank, word in enumerate(words.split())}
+_ROLES |= {word: ("close", LOOSE + rank) for rank, word in enumerate(_LOOSE_CLOSE.split())}
+_PRICES = ("open", "high", "low", "close", "volume")
+
+
+def fold(text: str) -> str:
+    """`text` in lower case and without accents."""
+    letters = unicodedata.normalize("NFKD", text.casefold().replace("ø", "o").replace("\u0131", "i"))
+    return unicodedata.normalize("NFC", "".join(letter for letter in letters if not unicodedata.combining(letter)))
+
+
+def plain(header: str) -> str:
+    """A header without its case, accents, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", fold(header))
+
+
+@lru_cache(maxsize=4096)
+def role_of(header: str) -> tuple[str, int] | None:
+    """What a column with this header holds, and the word's rank among those for that role."""
+    for word in (plain(header), plain(_UNIT.sub("", header.strip()))):
+        bare = _ADJUSTED.sub("", word)
+        found = _ROLES.get(bare) or _ROLES.get(_PADDING.sub("", bare))
+        if found and bare == word and (found[0] in _PRICES or bare in _ROLES) and "%" not in header:
+            return found
+        if found and bare != word and found[0] in _PRICES:
+            return f"adj_{found[0]}", found[1]
+        if word in ("adjusted", "adj"):
+            return "adj_close", 0
+    return None
+
+
+def roles_of(headers: list[str]) -> list[tuple[str, int] | None]:
+    """The role of each header in a row. O, H, L and C are tickers unless they make up much of the row."""
+    words = [plain(header) for header in headers]
+    lettered = set("ohlc") <= set(words) and len(words) <= 12
+    return [
+        (_LETTERS[word], 0) if lettered and word in _LETTERS else role_of(header)
+        for word, header in zip(words, headers, strict=True)
+    ]
+
+
+def names_a_change(header: str) -> bool:
+    """Whether a header speaks of returns or changes, not of prices."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header).lower()
+    return bool(_CHANGE.search(spaced)) and not re.search(r"total.?return|index", spaced)

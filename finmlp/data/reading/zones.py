@@ -1,0 +1,65 @@
+"""From stamps as they are written to the dates that prices are filed under."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from finmlp.data.reading.dates import Moments, Stamps
+from finmlp.errors import DataError
+
+HALF_DAY = np.timedelta64(12, "h")
+FRIDAY, SUNDAY = 4, 6
+
+
+@dataclass(frozen=True)
+class Dates:
+    """Each row's date: the exchange's own day for daily and longer bars, and a time for shorter ones."""
+
+    values: Moments
+    in_utc: bool | None = None
+    """For times: whether their zone was known, so that they are now in UTC."""
+
+
+def file_dates(stamps: Stamps, symbol: NDArray[Any], timezone: str | None, keep_times: bool, name: str) -> Dates:
+    """The dates of rows, whose symbols are numbered in `symbol`."""
+    wall, zoned = stamps.wall, ~np.isnan(stamps.offset)
+    midnight = wall == _day(wall)
+    if midnight.all() and not (keep_times and zoned.any()):
+        return Dates(wall)
+    utc = wall - np.where(zoned, stamps.offset, 0).astype("m8[us]")
+    if not keep_times and _once_a_day(wall, symbol):
+        if timezone and zoned.any():
+            local = pd.DatetimeIndex(utc, tz="UTC").tz_convert(timezone).tz_localize(None).to_numpy()
+            return Dates(_day(np.where(zoned & ~midnight, local, wall)))
+        return Dates(_day(wall) + _begun_the_evening_before(wall, symbol).astype("m8[D]"))
+    if zoned.all() or not (timezone or zoned.any()):
+        return Dates(utc, bool(zoned.all()))
+    if not timezone:
+        raise DataError(f"{name}: some times name their zone and some do not. Set data.timezone to that of the rest.")
+    # When the clocks go back, the first of a symbol's two bars at one time is the summer's.
+    summer = ~pd.DataFrame({"symbol": symbol, "wall": wall}).duplicated().to_numpy()
+    placed = pd.DatetimeIndex(wall).tz_localize(timezone, ambiguous=summer, nonexistent="NaT").tz_convert(None)
+    for row in np.flatnonzero(placed.isna() & ~zoned)[:1]:
+        raise DataError(f"{name}: the clocks in {timezone} skip {pd.Timestamp(wall[row])}. Check data.timezone.")
+    return Dates(np.where(zoned, utc, placed.to_numpy()), True)
+
+
+def _day(moments: Moments) -> Moments:
+    return moments.astype("M8[D]").astype("M8[us]")
+
+
+def _once_a_day(wall: Moments, symbol: NDArray[Any]) -> bool:
+    steps = np.diff(np.unique(wall[symbol == np.bincount(symbol).argmax()]))
+    return bool((steps < HALF_DAY).sum() <= 0.02 * len(steps) and (steps == HALF_DAY).sum() < 2)
+
+
+def _begun_the_evening_before(wall: Moments, symbol: NDArray[Any]) -> NDArray[np.bool_]:
+    """Midnight in Mumbai is the evening before in UTC, which shows as a week that runs from Sunday to Thursday."""
+    late = wall - _day(wall) >= HALF_DAY - np.timedelta64(1, "h")
+    weekday = pd.DatetimeIndex(wall).dayofweek.to_numpy()
+    sundays, fridays = (np.bincount(symbol, late & (weekday == day)) for day in (SUNDAY, FRIDAY))
+    shifted: NDArray[np.bool_] = late & (sundays > 2 * fridays)[symbol]
+    return shifted

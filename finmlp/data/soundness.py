@@ -1,0 +1,82 @@
+"""Prices that no study can use, refused with the way out. What is merely suspect is left to the checks."""
+
+import logging
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from finmlp.data.calendar import DAY, FIRST_BARS
+from finmlp.data.prices import Prices, show_date
+from finmlp.errors import DataError
+
+log = logging.getLogger(__name__)
+
+RETURNS_SHARE = 0.2
+"""The share of values below zero from which a table is taken for returns."""
+
+
+def positive(prices: Prices, name: str) -> Prices:
+    """`prices`, if all are above zero. An open, a high or a low of exactly zero is how vendors write "none"."""
+    close = prices.close.to_numpy()
+    ranges = {field: frame for field in ("open", "high", "low") if (frame := prices.fields.get(field)) is not None}
+    faulty = np.logical_or.reduce([close <= 0, *(frame.to_numpy() < 0 for frame in ranges.values())])
+    if faulty.any():
+        raise DataError(_not_positive(prices, faulty, name))
+    zeros = {field: at for field, frame in ranges.items() if (at := frame.to_numpy() == 0).any()}
+    if not zeros:
+        return prices
+    count = np.logical_or.reduce(list(zeros.values())).sum()
+    log.warning("In %s, %s bars have an open, a high or a low of 0, which is read as missing.", name, f"{count:,}")
+    blanked: dict[str, Any] = {field: ranges[field].mask(at) for field, at in zeros.items()}
+    return replace(prices, **blanked)
+
+
+def refuse_mixed_bars(prices: Prices) -> None:
+    """A long bar stamped at its start would show its close to the symbols with shorter bars before it happened."""
+    enough = prices.bars.counts >= FIRST_BARS // 2
+    if enough.sum() < 2:
+        return
+    seconds = np.append((prices.dates - prices.dates[0]).total_seconds(), np.nan)
+    steps = np.diff(seconds[prices.bars.position[: 10 * FIRST_BARS, enough]], axis=0)
+    usual, shortest = np.nanmedian(steps[:FIRST_BARS], axis=0), np.nanmin(steps, axis=0)
+    fine, coarse = usual.argmin(), shortest.argmax()
+    if shortest[coarse] >= usual[fine] * (4 if usual[fine] >= DAY.total_seconds() else 2):
+        symbols = prices.symbols[enough]
+        raise DataError(
+            f"the bars differ in size: {symbols[fine]}'s are {_length(usual[fine])} apart and {symbols[coarse]}'s "
+            f"{_length(usual[coarse])}. Set data.resample to the longer, or drop one with data.exclude."
+        )
+
+
+def _length(seconds: float) -> str:
+    unit, size = next(
+        (unit, size) for unit, size in (("d", 86_400), ("h", 3_600), ("min", 60), ("s", 0)) if seconds >= size
+    )
+    return f"{seconds / (size or 1):g}{unit}"
+
+
+def _not_positive(prices: Prices, faulty: np.ndarray, name: str) -> str:
+    close = prices.close.to_numpy()
+    if (close < 0).sum() > max(RETURNS_SHARE * np.isfinite(close).sum(), 1):
+        return (
+            f"{name} looks like returns, not prices: {(close < 0).sum() / np.isfinite(close).sum():.0%} of its values "
+            "are below zero. Compound them into prices, as (1 + returns).cumprod() does, or name the column of prices "
+            "with data.columns."
+        )
+    row, column = np.argwhere(faulty)[0]
+    symbol, dates = prices.symbols[column], pd.DatetimeIndex(prices.dates[faulty[:, column]])
+    field, value = next((f, v) for f in ("close", "open", "high", "low") if (v := _price(prices, f, row, column)) <= 0)
+    first, last = show_date(dates[0]), show_date(dates[-1])
+    when = f"date: {first}" if len(dates) == 1 else f"start: {first}, end: {last}"
+    others = f", and {faulty.sum() - 1:,} more bars are like it" if faulty.sum() > 1 else ""
+    return (
+        f"{name}: {symbol} has the {field} {value:g} on {first}{others}. Returns need prices above zero. "
+        f"Drop what is wrong with data.exclude: [{{symbol: '{symbol}', {when}}}], or keep clear of it with data.start "
+        "or data.end."
+    )
+
+
+def _price(prices: Prices, field: str, row: int, column: int) -> float:
+    return float(prices.fields[field].iat[row, column]) if field in prices.fields else np.nan
