@@ -1,0 +1,26 @@
+"""How numbers are named and written for people, on a page and in the terminal."""
+
+HUGE = 1e4
+PERFORMANCE_LABELS = {
+    "total_return": ("Total return", ",.1%"),
+    "cagr": ("CAGR", ",.1%"),
+    "volatility": ("Volatility", ",.1%"),
+    "sharpe": ("Sharpe", ".2f"),
+    "sortino": ("Sortino", ".2f"),
+    "calmar": ("Calmar", ".2f"),
+    "max_drawdown": ("Max drawdown", ".1%"),
+    "longest_drawdown": ("Longest drawdown, bars", ","),
+    "alpha": ("Alpha", ",.1%"),
+    "beta": ("Beta", ".2f"),
+    "information_ratio": ("Information ratio", ".2f"),
+    "hit_rate": ("Hit rate", ".1%"),
+    "profit_factor": ("Profit factor", ".2f"),
+}
+"""The name and format of each of a backtest's statistics, in the order shown."""
+
+
+def number(value: float | None, style: str) -> str:
+    """`value` in a format such as .2f or .1%, or a dash where it is undefined. A huge percentage becomes a multiple."""
+    if value is None or value != value:
+        return "-"
+    return f"{value:.1e}x" if style.endswith("%") and value > HUGE else format(value, style)

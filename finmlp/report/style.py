@@ -1,0 +1,161 @@
+"""How every plot looks, and how it becomes SVG.
+
+Margins are fixed in inches, so a figure is drawn in one pass, with no layout engine, and can be resized. Nothing here
+uses pyplot or changes matplotlib's settings for other code.
+"""
+
+import io
+import re
+import warnings
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
+
+import matplotlib
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_svg import FigureCanvasSVG
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import Bbox, ScaledTranslation
+
+INK, MUTED, GRID = "#1c2430", "#5b6675", "#e4e8ee"
+BLUE, PALE_BLUE, ORANGE, GREY = "#1f5fbf", "#9dbdea", "#d9711c", "#8a94a3"
+COLOURS = (BLUE, GREY, ORANGE, "#1b8a72", "#8e5bb5", "#b8394f")
+"""For several series. Blue is the subject and a gain; orange is a loss, which colour-blind readers can tell from it."""
+
+HALF, WIDE = 4.4, 9.1
+"""Widths in inches: a phone or half of the page, and the whole page."""
+FONT_SIZE = 9
+LONGEST_NAME = 18
+
+_SETTINGS: Any = {
+    "font.size": FONT_SIZE,
+    "text.color": INK,
+    "text.usetex": False,
+    "text.parse_math": True,  # so that the dollar signs that `name` escapes are restored
+    "figure.facecolor": "white",
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
+    "axes.facecolor": "white",
+    "axes.edgecolor": GREY,
+    "axes.labelcolor": MUTED,
+    "axes.labelsize": FONT_SIZE,
+    "axes.axisbelow": True,
+    "axes.prop_cycle": matplotlib.cycler(color=COLOURS),
+    "axes.formatter.useoffset": False,
+    "axes.formatter.use_mathtext": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.spines.left": False,
+    "lines.linewidth": 1.3,
+    "legend.fontsize": FONT_SIZE,
+    "svg.fonttype": "none",  # Text stays text, so the viewer's fonts draw every script.
+    "svg.hashsalt": "finmlp",
+    "svg.image_inline": True,
+}
+_PAGE_FONT = "text{font-family:system-ui,-apple-system,'Segoe UI',Roboto,Helvetica,Arial,sans-serif!important}"
+_NOT_IN_XML = re.compile(r"[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def styled(draw: Callable[P, T]) -> Callable[P, T]:
+    """Decorates a function that draws, so that it does so in this style."""
+
+    @wraps(draw)
+    def in_style(*args: P.args, **kwargs: P.kwargs) -> T:
+        with matplotlib.rc_context(_SETTINGS):
+            return draw(*args, **kwargs)
+
+    return in_style
+
+
+class Chart(Figure):
+    """A figure that a notebook shows without pyplot."""
+
+    def _repr_svg_(self) -> str:
+        return to_svg(self)
+
+
+def new_figure(
+    title: str, width: float = HALF, height: float = 2.9, left: float = 0.55, xlabel: str = "", grid: str = "y"
+) -> tuple[Figure, Axes]:
+    """A figure with one plot under its title. Sizes are in inches; `left` is the room for the y axis's labels."""
+    figure = Chart((width, height))
+    axes = figure.add_axes((0.1, 0.1, 0.8, 0.8))
+    margins = [[left, 0.5 if xlabel else 0.3], [-0.2, -0.6]]
+
+    def place(*_: object) -> Bbox:
+        size = figure.get_size_inches()
+        return Bbox(([[0, 0], [1, 1]] * size + margins) / size)
+
+    axes.set_axes_locator(place)
+    corner = figure.transFigure + ScaledTranslation(0.02, -0.2, figure.dpi_scale_trans)
+    figure.text(0, 1, title, transform=corner, size=FONT_SIZE + 1.5, weight="bold")
+    figure.set_label(title)
+    axes.set_xlabel(xlabel)
+    # Positions given outright save matplotlib from measuring every tick label to find them.
+    axes.set_title("", y=1)
+    axes.yaxis.set_label_coords(0, 0.5)
+    below = axes.transAxes + ScaledTranslation(0, -0.3, figure.dpi_scale_trans)
+    axes.xaxis.set_label_coords(0.5, 0, below)
+    axes.tick_params(which="both", bottom=False, left=False, labelcolor=MUTED, labelsize=FONT_SIZE, length=0, pad=5)
+    axes.grid(False)
+    if grid:
+        axes.grid(True, axis=grid, color=GRID, linewidth=0.8)  # type: ignore[arg-type]
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    return figure, axes
+
+
+def legend(figure: Figure, entries: Sequence[tuple[Artist, str]]) -> None:
+    """One row under the title, which names each artist."""
+    handles, labels = zip(*entries, strict=True)
+    corner = figure.transFigure + ScaledTranslation(0.02, -0.3, figure.dpi_scale_trans)
+    spacing: dict[str, Any] = {"borderpad": 0, "borderaxespad": 0, "handlelength": 1.2, "handletextpad": 0.4}
+    figure.legend(
+        handles,
+        labels,
+        loc="upper left",
+        bbox_to_anchor=(0, 1),
+        bbox_transform=corner,
+        ncols=len(labels),
+        frameon=False,
+        labelcolor=MUTED,
+        columnspacing=1.0,
+        **spacing,
+    )
+
+
+def name(text: object, longest: int = LONGEST_NAME) -> str:
+    """Users' text as a label: on one line, cut in the middle if it is long, and never read as mathematics."""
+    line = _NOT_IN_XML.sub(" ", str(text))
+    if len(line) > longest:
+        line = f"{line[: longest // 2]}…{line[-((longest - 1) // 2) :]}"
+    return line.replace("$", r"\$")
+
+
+def room_for(labels: Sequence[str]) -> float:
+    """The `left` margin that holds these labels. A character outside the Western scripts is taken as twice as wide."""
+    widest = max((sum(1 + (letter >= "\u2e80") for letter in label) for label in labels), default=0)
+    return 0.18 + 0.082 * widest
+
+
+@styled
+def to_svg(figure: Figure, width: float | None = None) -> str:
+    """The figure as an SVG document, at another `width` in inches if one is given."""
+    text, canvas, size = io.StringIO(), figure.canvas, figure.get_size_inches().copy()
+    figure.set_size_inches(width or size[0], size[1], forward=False)
+    dpi = figure.dpi
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
+            FigureCanvasSVG(figure).print_svg(text, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+    finally:
+        figure.set_canvas(canvas)
+        figure.set_dpi(dpi)
+        figure.set_size_inches(size[0], size[1], forward=False)
+    svg = text.getvalue()
+    return svg[svg.index("<svg") :].replace("</style>", f"{_PAGE_FONT}</style>", 1)
