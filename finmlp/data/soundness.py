@@ -19,16 +19,16 @@ RETURNS_SHARE = 0.2
 
 def positive(prices: Prices, name: str) -> Prices:
     """`prices`, if all are above zero. An open, a high or a low of exactly zero is how vendors write "none"."""
+    ranges = {field: frame for field, frame in prices.fields.items() if field not in ("close", "volume")}
+    if not any((frame.to_numpy() <= 0).any() for frame in (prices.close, *ranges.values())):
+        return prices
     close = prices.close.to_numpy()
-    ranges = {field: frame for field in ("open", "high", "low") if (frame := prices.fields.get(field)) is not None}
     faulty = np.logical_or.reduce([close <= 0, *(frame.to_numpy() < 0 for frame in ranges.values())])
     if faulty.any():
         raise DataError(_not_positive(prices, faulty, name))
     zeros = {field: at for field, frame in ranges.items() if (at := frame.to_numpy() == 0).any()}
-    if not zeros:
-        return prices
     count = np.logical_or.reduce(list(zeros.values())).sum()
-    log.warning("In %s, %s bars have an open, a high or a low of 0, which is read as missing.", name, f"{count:,}")
+    log.warning("%s: an open, a high or a low of 0 is read as missing, in %s of the bars.", name, f"{count:,}")
     blanked: dict[str, Any] = {field: ranges[field].mask(at) for field, at in zeros.items()}
     return replace(prices, **blanked)
 
