@@ -3,10 +3,11 @@
 import base64
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Literal, TypeAlias
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from matplotlib.figure import Figure
 
 from finmlp.files import write_text
@@ -97,17 +98,20 @@ class Section:
     blocks: Sequence[Block]
 
 
-def render_page(title: str, sections: Iterable[Section], subtitle: str = "", footer: str = "") -> str:
-    """The page's HTML. It has no script, and names nothing outside itself."""
+@cache
+def template() -> Template:
+    """The page's template, compiled."""
+    loader = PackageLoader(__package__, ".")
     templates = Environment(
-        loader=PackageLoader(__package__, "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
+        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     templates.filters["kind"] = lambda block: type(block).__name__
-    return templates.get_template("page.html").render(
+    return templates.get_template("page.html")
+
+
+def render_page(title: str, sections: Iterable[Section], subtitle: str = "", footer: str = "") -> str:
+    """The page's HTML. It has no script, and names nothing outside itself."""
+    return template().render(
         title=title,
         subtitle=subtitle,
         footer=footer,

@@ -7,20 +7,21 @@ uses pyplot or changes matplotlib's settings for other code.
 import io
 import re
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 import matplotlib
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox, ScaledTranslation
 
 INK, MUTED, GRID = "#1c2430", "#5b6675", "#e4e8ee"
-BLUE, PALE_BLUE, ORANGE, GREY = "#1f5fbf", "#9dbdea", "#d9711c", "#8a94a3"
+BLUE, PALE_BLUE, ORANGE, GREY, PALE_GREY = "#1f5fbf", "#9dbdea", "#d9711c", "#8a94a3", "#bcc3cd"
 COLOURS = (BLUE, GREY, ORANGE, "#1b8a72", "#8e5bb5", "#b8394f")
 """For several series. Blue is the subject and a gain; orange is a loss, which colour-blind readers can tell from it."""
 
@@ -85,7 +86,7 @@ def new_figure(
     """A figure with one plot under its title. Sizes are in inches; `left` is the room for the y axis's labels."""
     figure = Chart((width, height))
     axes = figure.add_axes((0.1, 0.1, 0.8, 0.8))
-    margins = [[left, 0.5 if xlabel else 0.3], [-0.2, -0.6]]
+    margins = [[left, 0.5 if xlabel else 0.42], [-0.2, -0.6]]
 
     def place(*_: object) -> Bbox:
         size = figure.get_size_inches()
@@ -127,6 +128,21 @@ def legend(figure: Figure, entries: Sequence[tuple[Artist, str]]) -> None:
         columnspacing=1.0,
         **spacing,
     )
+
+
+def zero_line(axes: Axes, at: float = 0.0) -> None:
+    """Mark the level that parts gains from losses."""
+    axes.axhline(at, color=GREY, linewidth=0.8, zorder=1)
+
+
+def in_percent(axis: Axis) -> None:
+    """Label fractions as percentages, with no more digits than they need."""
+    axis.set_major_formatter(lambda value, _: f"{round(value * 100, 8) + 0:,g}%".replace("-", "\N{MINUS SIGN}"))
+
+
+def by_sign(values: Iterable[float]) -> list[str]:
+    """The colour of each gain or loss."""
+    return [ORANGE if value < 0 else BLUE for value in values]
 
 
 def name(text: object, longest: int = LONGEST_NAME) -> str:

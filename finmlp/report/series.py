@@ -1,0 +1,41 @@
+"""Drawing over dates, in a size that does not grow with the number of bars."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.lines import Line2D
+
+STRETCHES = 500
+
+
+def thinned(series: pd.Series, stretches: int = STRETCHES) -> pd.Series:
+    """The first and last values, and the lowest and highest of each of so many stretches, in order.
+
+    A stretch with no finite value leaves a gap.
+    """
+    series = series.where(np.isfinite(series))
+    if len(series) <= 2 * stretches:
+        return series
+    length = -(-len(series) // stretches)
+    padded = np.pad(series.to_numpy(float), (0, -len(series) % length), constant_values=np.nan).reshape(-1, length)
+    starts = np.arange(0, padded.size, length)
+    lowest = starts + np.nan_to_num(padded, nan=np.inf).argmin(axis=1)
+    highest = starts + np.nan_to_num(padded, nan=-np.inf).argmax(axis=1)
+    return series.iloc[np.unique([0, *lowest, *highest, len(series) - 1])]
+
+
+def time_axis(axes: Axes, dates: pd.DatetimeIndex) -> None:
+    """Let the x axis run from the first of `dates` to the last, with as many labels as a phone has room for."""
+    locator = AutoDateLocator(minticks=3, maxticks=8)  # type: ignore[no-untyped-call]
+    axes.set_xlim(*dates[[0, -1]].to_numpy())
+    axes.xaxis.set_major_locator(locator)
+    axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+
+
+def line(axes: Axes, series: pd.Series, colour: str, **style: Any) -> Line2D:
+    """Draw a series over its dates, thinned."""
+    shown = thinned(series)
+    return axes.plot(shown.index.to_numpy(), shown.to_numpy(), color=colour, **style)[0]
