@@ -14,10 +14,15 @@ from finmlp.models.optimizers import build_optimizer
 def build_network(config: ModelConfig, head: Head, n_features: int, name: str = "mlp") -> Any:
     """The layers alone, with no loss or optimizer."""
     layers = [keras.Input((n_features,), name=f"{name}_features")]
-    for number, layer in enumerate(config.hidden, start=1):
-        layers.extend(_hidden_layers(layer, f"hidden_{number}"))
+    for label, layer in zip(layer_settings(config), config.hidden, strict=False):
+        layers.extend(_hidden_layers(layer, label))
     layers.append(_dense(config.output, head.units, head.activation, head.initializer, "output"))
     return keras.Sequential(layers, name=name)
+
+
+def layer_settings(config: ModelConfig) -> dict[str, WeightsConfig]:
+    """Each dense layer's settings by its name, from the first to the output."""
+    return {f"hidden_{number}": layer for number, layer in enumerate(config.hidden, 1)} | {"output": config.output}
 
 
 def compile_network(network: Any, config: ModelConfig, head: Head, optimizer: OptimizerConfig, averaging: float) -> Any:

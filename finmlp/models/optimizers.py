@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from finmlp.config.training import OptimizerConfig
+from finmlp.config.training import OptimizerConfig, ScheduleConfig
 from finmlp.models.backend import keras
 
 ADAMW_DECAY = 0.1
@@ -12,7 +12,7 @@ def build_optimizer(config: OptimizerConfig, averaging: float = 0.0) -> Any:
     """A stock Keras optimizer. With `averaging` it also keeps a moving average of the weights."""
     rules = keras.optimizers
     rule, options = {
-        "adamw": (rules.AdamW, {"weight_decay": ADAMW_DECAY}),
+        "adamw": (rules.AdamW, {"weight_decay": weight_decay(config)}),
         "adam": (rules.Adam, {}),
         "sgd": (rules.SGD, {"momentum": config.momentum, "nesterov": config.nesterov}),
         "rmsprop": (rules.RMSprop, {"momentum": config.momentum}),
@@ -20,7 +20,7 @@ def build_optimizer(config: OptimizerConfig, averaging: float = 0.0) -> Any:
     if config.weight_decay is not None:
         options["weight_decay"] = config.weight_decay
     optimizer = rule(
-        _learning_rate(config),
+        learning_rate(config.learning_rate, config.schedule),
         global_clipnorm=config.clip_norm,
         use_ema=averaging > 0,
         ema_momentum=averaging,
@@ -31,8 +31,14 @@ def build_optimizer(config: OptimizerConfig, averaging: float = 0.0) -> Any:
     return optimizer
 
 
-def _learning_rate(config: OptimizerConfig) -> Any:
-    rate, fall = config.learning_rate, config.schedule
+def weight_decay(config: OptimizerConfig) -> float:
+    """The decay that is set, or else the rule's default."""
+    default = ADAMW_DECAY if config.name == "adamw" else 0.0
+    return default if config.weight_decay is None else config.weight_decay
+
+
+def learning_rate(rate: float, fall: ScheduleConfig | None) -> Any:
+    """`rate` itself, or a Keras schedule that falls from it."""
     if fall is None:
         return rate
     schedules = keras.optimizers.schedules

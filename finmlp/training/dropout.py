@@ -7,10 +7,10 @@ from finmlp.models.backend import tf
 _GOLDEN = 0x9E3779B9
 
 
-def drop(values: Any, rate: float, key: Any) -> Any:
+def drop(values: Any, rate: Any, key: Any) -> Any:
     """Zero a share `rate` of `values` and scale up the rest. Each uint32 `key` gives another mask."""
     counter = tf.cast(tf.reshape(tf.range(values.shape.num_elements()), values.shape), tf.uint32)
-    kept = mix(counter * _GOLDEN + mix(key)) >= int(rate * 2**32)
+    kept = mix(counter * _GOLDEN + mix(key)) >= tf.cast(rate * 2.0**32, tf.uint32)
     return values * tf.where(kept, 1 / (1 - rate), 0.0)
 
 

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from finmlp.models.backend import keras, tf
 from finmlp.training.dropout import drop, mix
+from finmlp.training.rates import Rates
 from finmlp.training.scaling import Scaling, scale
 
 BUFFER_BYTES = 4 << 20
@@ -37,8 +38,9 @@ class Table:
 class Engine:
     """One replica of a compiled Sequential model, for one thread at a time. Weights go in and out as one vector."""
 
-    def __init__(self, model: Any, batch_size: int, label_width: int) -> None:
+    def __init__(self, model: Any, batch_size: int, label_width: int, rates: Rates) -> None:
         self.model = model
+        self.rates = rates
         self.batch_size = batch_size
         model.optimizer.build(model.trainable_variables)
         self._fresh_optimizer = [variable.numpy() for variable in model.optimizer.variables]
@@ -74,31 +76,47 @@ class Engine:
 
     def outputs(self, weights: Floats, table: Table, rows: Rows) -> Floats:
         """The outputs of `weights` on `rows`."""
+        outputs: Floats = self.outputs_of(weights[None], table.features, table.scaling, rows)[0]
+        return outputs
+
+    def outputs_of(self, networks: Floats, features: Floats, scaling: Scaling, rows: Rows) -> Floats:
+        """Networks x rows x units: the outputs on `rows` of each row of weights in `networks`."""
         width = self.model.output_shape[1]
-        parts = [output.numpy()[:count].reshape(-1, width) for count, output, _ in self._passes(weights, table, rows)]
-        return np.concatenate([*parts, np.zeros((0, width), np.float32)])[: len(rows)]
+        parts = [np.zeros((len(networks), 0, width), np.float32)]
+        for batches in self._stage_features(features, scaling, self._in_batches(rows)):
+            count = len(batches)
+            each = [self._pass(count, weights)[0].numpy()[:count].reshape(-1, width) for weights in networks]
+            parts.append(np.stack(each))
+        return np.concatenate(parts, axis=1)[:, : len(rows)]
 
     def loss(self, weights: Floats, table: Table, rows: Rows) -> float:
         """The mean loss of `weights` on `rows`, without penalties."""
-        return sum(float(loss) for _, _, loss in self._passes(weights, table, rows)) * self.batch_size / len(rows)
+        counts = self._stage(table, self._in_batches(rows), real_rows=len(rows))
+        return sum(float(self._pass(count, weights)[1]) for count in counts) * self.batch_size / len(rows)
 
-    def _passes(self, weights: Floats, table: Table, rows: Rows) -> Iterator[tuple[int, Any, Any]]:
-        batches = np.resize(rows, (-(-len(rows) // self.batch_size), self.batch_size))
-        for count in self._stage(table, batches, real_rows=len(rows)):
-            yield count, *self._evaluate(*self._buffers, tf.constant(count), tf.constant(weights))
+    def _pass(self, count: int, weights: Floats) -> Any:
+        return self._evaluate(*self._buffers, tf.constant(count), tf.constant(weights))
 
-    def _stage(self, table: Table, batches: Rows, real_rows: int | None = None) -> Iterator[int]:
-        """Fill the buffers with as many batches as fit, again and again. Rows past `real_rows` weigh nothing."""
-        self._scaling[:] = table.scaling.centre, table.scaling.spread
+    def _in_batches(self, rows: Rows) -> Rows:
+        return np.resize(rows, (-(-len(rows) // self.batch_size), self.batch_size))
+
+    def _stage_features(self, features: Floats, scaling: Scaling, batches: Rows) -> Iterator[Rows]:
+        """Fill the buffer with as many batches as fit, again and again."""
+        self._scaling[:] = scaling.centre, scaling.spread
         for first in range(0, len(batches), self._capacity):
             rows = batches[first : first + self._capacity]
-            count = len(rows)
             # Any mode but "raise" lets take write straight into the buffer.
-            table.features.take(rows, axis=0, out=self._x[:count], mode="clip")
+            features.take(rows, axis=0, out=self._x[: len(rows)], mode="clip")
+            yield rows
+
+    def _stage(self, table: Table, batches: Rows, real_rows: int | None = None) -> Iterator[int]:
+        """The same with labels and their weights, giving the count of batches. Rows past `real_rows` weigh nothing."""
+        for turn, rows in enumerate(self._stage_features(table.features, table.scaling, batches)):
+            count = len(rows)
             labels = table.labels.take(rows, axis=0, out=self._y[:count], mode="clip")
             self._w[:count] = 1 if table.class_weights is None else _row_weights(labels, table.class_weights)
             if real_rows is not None:
-                self._w[:count].reshape(-1)[real_rows - first * self.batch_size :] = 0
+                self._w[:count].reshape(-1)[real_rows - turn * self._w.size :] = 0
             yield count
 
     def _reset_graph(self, weights: Any) -> None:

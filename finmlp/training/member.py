@@ -66,7 +66,7 @@ class Fitting:
         if held_out is None:
             interval, best_loss = max(steps_an_epoch, 10 * STEPS_A_CHECK[1]), math.nan
         else:
-            held_out = self._in_sequence(held_out)
+            held_out = in_sequence(held_out, self.sequence)
             # On a large table, check so seldom that checking costs far less than training.
             interval = max(int(np.clip(steps_an_epoch, *STEPS_A_CHECK)), len(held_out) // engine.batch_size)
             best_loss = engine.loss(weights, table, held_out)
@@ -94,13 +94,10 @@ class Fitting:
                 f" (now {self.config.optimizer.learning_rate:g}), or set training.optimizer.clip_norm."
             )
 
-    def _in_sequence(self, rows: Rows) -> Rows:
-        return rows if self.sequence is None else rows[np.argsort(self.sequence[rows])]
-
     def _batches(self, rows: Rows, random: np.random.Generator, steps: int, interval: int) -> Iterator[Rows]:
         """`interval` batches at a time, cut from one shuffled epoch after another."""
         size = self.engine.batch_size
-        rows, waiting = self._in_sequence(rows), rows[:0]
+        rows, waiting = in_sequence(rows, self.sequence), rows[:0]
         for done in range(0, steps, interval):
             wanted = min(interval, steps - done) * size
             epochs = [self._shuffled(rows, random) for _ in range(math.ceil((wanted - len(waiting)) / len(rows)))]
@@ -113,6 +110,11 @@ class Fitting:
             return random.permutation(rows)
         shifted = np.roll(rows, random.integers(len(rows)))
         return random.permutation(np.resize(shifted, (math.ceil(len(rows) / RUN_OF_DATES), RUN_OF_DATES))).ravel()
+
+
+def in_sequence(rows: Rows, sequence: NDArray[np.int64] | None) -> Rows:
+    """`rows` in the order that the loss needs, if it needs one."""
+    return rows if sequence is None else rows[np.argsort(sequence[rows])]
 
 
 def _starting_weights(engine: Engine, bias: NDArray[np.floating], random: np.random.Generator) -> Floats:

@@ -10,11 +10,12 @@ from finmlp.config.model import ModelConfig
 from finmlp.config.training import OptimizerConfig, TrainingConfig
 from finmlp.errors import TrainingError
 from finmlp.models.backend import keras, tf
-from finmlp.models.heads import HEADS
+from finmlp.models.heads import HEADS, Head
 from finmlp.models.network import build_network, compile_network
 from finmlp.training.engine import Engine, Table
+from finmlp.training.rates import Rates, blank
 
-KEPT_DESIGNS = 4
+KEPT_DESIGNS = 8
 _building = Lock()
 
 
@@ -23,7 +24,7 @@ class Design:
     """Everything that a compiled engine depends on."""
 
     model: ModelConfig
-    kind: str
+    head: Head
     optimizer: OptimizerConfig
     averaging: float
     batch_size: int
@@ -32,9 +33,16 @@ class Design:
 
     @classmethod
     def of(cls, model: ModelConfig, kind: str, training: TrainingConfig, table: Table) -> "Design":
+        """The design with its rates as they are set."""
+        widths = table.features.shape[1], table.labels.shape[1]
+        return cls(model, HEADS[kind], training.optimizer, training.averaging, training.batch_size, *widths)
+
+    @classmethod
+    def shared(cls, model: ModelConfig, head: Head, training: TrainingConfig, table: Table) -> "Design":
         """The design that fits `table` as the settings say."""
         widths = table.features.shape[1], table.labels.shape[1]
-        return cls(model, kind, training.optimizer, training.averaging, training.batch_size, *widths)
+        model, optimizer = blank(model, training.optimizer)
+        return cls(model, head, optimizer, training.averaging, training.batch_size, *widths)
 
 
 @contextmanager
@@ -64,8 +72,8 @@ def _build(design: Design) -> Engine:
     # It is too late to say so in a program that has already used TensorFlow.
     with suppress(RuntimeError):
         tf.config.threading.set_intra_op_parallelism_threads(1)
-    head = HEADS[design.kind]
+    head = design.head
     with tf.device("CPU"):
         network = build_network(design.model, head, design.n_features)
         compile_network(network, design.model, head, design.optimizer, design.averaging)
-        return Engine(network, design.batch_size, design.label_width)
+        return Engine(network, design.batch_size, design.label_width, Rates(network, design.model, design.optimizer))
