@@ -36,6 +36,9 @@ def backtest_run(
     The result is a whole run of its own, beside the first by default, which stays as it was.
     """
     run = run if isinstance(run, Run) else load_run(run)
+    fixed = [each for each in overrides if each.strip().startswith(("data", "signals", "fill", "delist_after"))]
+    if run.signals and fixed:
+        raise RunError(f"--set {fixed[0]}: the signals must be read again for this. Give --signals and --prices.")
     only_sections(overrides, "backtest", "evaluation")
     plan = Plan(load_config(run.config, overrides, saved=True), run.prices)
     facts = {key: run.manifest[key] for key in _KEPT_FACTS if key in run.manifest}
@@ -50,7 +53,7 @@ def backtest_run(
                 shutil.copytree(run.path / name, work / name, copy_function=shutil.copyfile, dirs_exist_ok=True)
             elif (run.path / name).exists():
                 shutil.copyfile(run.path / name, work / name)
-        scores = {key: run.metrics[key] for key in ("forecast", "folds") if key in run.metrics}
+        scores: dict[str, Any] = {key: run.metrics[key] for key in ("forecast", "folds") if key in run.metrics}
         conclude(Run.holding(work, manifest, plan), scores, report)
     return load_run(folder)
 

@@ -16,14 +16,20 @@ if TYPE_CHECKING:
 
     from finmlp.runs.run import Run
 
-_SAID_ONCE = ("data_date", "trade_at", "model_age_days")
+_SAID_ONCE = ("data_date", "trade_at", "rebalance_due", "model_date", "model_age_days")
+_ORDERS = ("held", "order", "order_value", "skipped")
+_WHEN = {
+    "next_close": "at the close of the next bar",
+    "next_open": "at the open of the next bar",
+    "same_close": "at that very close, which is optimistic",
+}
 _STYLES = {
     "close": ",.6g",
     "implied_price": ",.6g",
     "weight": ".1%",
     "held": ",.10g",
-    "shares": "+,.10g",
-    "value": "+,.2f",
+    "order": "+,.10g",
+    "order_value": "+,.2f",
 }
 
 
@@ -47,19 +53,19 @@ def predict(
     ] = None,
     capital: Annotated[float | None, typer.Option(help="The account's value: list the orders too.")] = None,
     holdings: Annotated[Path | None, typer.Option(metavar="FILE", help="Symbols and shares held now.")] = None,
+    lot: Annotated[float, typer.Option(help="Hold multiples of this many shares, such as 100 or 0.0001.")] = 1.0,
     overrides: Overrides = None,
     plugins: Plugins = None,
 ) -> None:
     """Give each symbol's latest forecast and the weight that the backtest would hold."""
     from finmlp.files import plain
+    from finmlp.runs.outlook import outlook
     from finmlp.runs.run import load_run
     from finmlp.trading.spreadsheet import to_csv
 
     load_plugins(plugins)
     opened = load_run(run)
-    table = opened.predict(
-        data, refresh=refresh, overrides=overrides or (), max_age=max_age, capital=capital, holdings=holdings
-    )
+    table = outlook(opened, data, refresh, overrides or (), max_age, capital, holdings, lot)
     if style is Format.CSV:
         sys.stdout.write(to_csv(table))
     elif style is Format.JSON:
@@ -71,15 +77,24 @@ def predict(
 def _print_outlook(run: "Run", table: "pd.DataFrame") -> None:
     from finmlp.data.prices import show_date
 
-    target, (last, _, age) = run.config.target, table[list(_SAID_ONCE)].iloc[0]
+    target, (last, fill, due, trained, age) = run.config.target, table[list(_SAID_ONCE)].iloc[0]
     out.print(f"Forecasts of {target.kind}, horizon {target.horizon}, from prices to {show_date(last)}.")
-    out.print(f"{run.plan.execution.describe(run.prices)} The model is {age:,} days old.\n")
-    shown = table.drop(columns=[*_SAID_ONCE, *(["date"] if (table["date"] == last).all() else [])])
+    out.print(f"Trade {_WHEN[fill]}." if due else "This is not a rebalancing date, so the earlier weights stand.")
+    out.print(f"The model was trained on prices to {show_date(trained)}{f', {age:,} days earlier' if age else ''}.\n")
 
     def cell(name: str, value: object) -> str:
         if isinstance(value, float):
-            return number(value, _STYLES.get(name, ".4f"))
+            return "0" if name in _ORDERS and not value else number(value, _STYLES.get(name, ".4f"))
         return show_date(value) if name == "date" else str(value)
 
-    rows = ([cell(name, value) for name, value in row.items()] for row in shown.to_dict("records"))
-    print_table([name.replace("_", " ") for name in shown.columns], rows)
+    def show(rows: "pd.DataFrame") -> None:
+        cells = ([cell(name, value) for name, value in row.items()] for row in rows.to_dict("records"))
+        print_table([name.replace("_", " ") for name in rows.columns], cells)
+
+    hidden = [*_SAID_ONCE, *_ORDERS, *(["date"] if (table["date"] == last).all() else [])]
+    show(table.drop(columns=hidden, errors="ignore"))
+    if "order" in table:
+        out.print("\nOrders, in shares. A negative one sells.")
+        show(table[["symbol", *(_ORDERS if table["skipped"].any() else _ORDERS[:-1])]])
+    if run.metrics.get("verdict", {}).get("edge") is False:
+        out.print("\nThe run found no edge after costs, so these weights have not been shown to beat luck.")

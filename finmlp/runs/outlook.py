@@ -1,30 +1,39 @@
-"""Today's forecasts and target weights from a finished run."""
+"""Today's forecasts, target weights and orders from a finished run."""
 
 import logging
 from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
+from pydantic import Field
 
-from finmlp.config.data import Duration
-from finmlp.config.loading import load_config, only_sections
+from finmlp.config.data import Duration, Reading
+from finmlp.config.loading import load_config, only_sections, with_overrides
 from finmlp.config.section import Section, validate
 from finmlp.config.spans import Span
 from finmlp.data.loading import load_data
 from finmlp.data.prices import Prices, show_date
-from finmlp.errors import DataError, RunError
+from finmlp.errors import ConfigError, DataError, RunError, listing
+from finmlp.intervals import with_intervals
 from finmlp.plan import Plan
 from finmlp.runs.run import Run
 from finmlp.runs.splice import spliced
-from finmlp.runs.strategy import forecasts_on, weights_of
+from finmlp.runs.strategy import forecasts_on, trade
+from finmlp.trading.holdings import HoldingsSource, read_holdings
+from finmlp.trading.limits import rebalancing_dates
+from finmlp.trading.notes import FEW
+from finmlp.trading.orders import covered, orders
 
 CLOSED_FOR = pd.Timedelta(days=4)  # a long weekend
 
 log = logging.getLogger(__name__)
 
 
-class _Limits(Section):
+class _Request(Section):
     max_age: Duration | None
+    capital: float | None = Field(gt=0)
+    lot: float = Field(gt=0)
+    holdings: Reading
 
 
 def outlook(
@@ -34,44 +43,74 @@ def outlook(
     overrides: Sequence[str],
     max_age: str | None,
     capital: float | None,
-    holdings: Any,
+    holdings: HoldingsSource | None,
+    lot: float = 1.0,
 ) -> pd.DataFrame:
     """See `Run.predict`."""
     if run.signals:
         raise RunError(f"{run.path} is a backtest of outside signals, and has no model. Give a trained run.")
-    only_sections(overrides, "data", "backtest")
-    limit = validate(_Limits, {"max_age": max_age}).max_age
-    config = load_config(run.config, overrides, saved=True)
-    fresh = data is not None or refresh or config.data != run.config.data
-    prices = spliced(run.prices, _newer_prices(run, data, overrides)) if fresh else run.prices
-    plan, last = Plan(config, prices), prices.dates[-1]
-    _check_age(prices, limit)
+    if holdings is not None and capital is None:
+        raise ConfigError("--holdings needs --capital too: the account's whole value, holdings included.")
+    only_sections(overrides, "data", "backtest", "holdings")
+    asked = {"max_age": max_age, "capital": capital, "lot": lot, "holdings": None}
+    request = validate(_Request, with_overrides(asked, _under("holdings", overrides)))
+    config = load_config(run.config, _under("backtest", overrides), saved=True)
+    fresh = data is not None or refresh or _under("data", overrides)
+    plan = Plan(config, spliced(run.prices, _newer_prices(run, data, overrides)) if fresh else run.prices)
+    _check_age(plan.prices, request.max_age)
+    held = read_holdings({} if holdings is None else holdings, plan.prices.symbols, request.holdings)
+
+    table, due = _positions(run, plan)
+    if request.capital:
+        account = (covered(held, table.index), request.capital, request.lot)
+        table = table.join(orders(table["weight"], table["close"], *account, config.backtest.band, due))
+    last, trained = plan.prices.dates[-1], _model_date(run, plan.prices)
+    facts = {"data_date": last, "trade_at": config.fill, "rebalance_due": due, "model_date": trained}
+    return table.assign(**facts, model_age_days=(last - trained).days).reset_index()
+
+
+def _positions(run: Run, plan: Plan) -> tuple[pd.DataFrame, bool]:
+    """Each listed symbol's latest forecast and target, and whether the last date is one to rebalance on."""
+    prices, last = plan.prices, plan.prices.dates[-1]
     forecasts = forecasts_on(run, prices)
     if forecasts.empty:
         first = show_date(run.predictions["date"].min())
-        raise DataError(
-            f"the prices end on {show_date(last)}, and the run's forecasts start on {first}. Give later ones."
-        )
+        raise DataError(f"the prices end on {show_date(last)}, and the forecasts start on {first}. Give later ones.")
+    # The whole past is traded again, since sizing has a memory and stops depend on the fills.
+    result = trade(plan, forecasts)
+    if result.ruined_on is not None:
+        log.warning(f"The backtest was ruined on {show_date(result.ruined_on)}, so it holds nothing.")
 
-    listed_since = prices.dates[max(len(prices.dates) - plan.execution.delist_after, 0)]
-    table = forecasts[forecasts["date"] >= listed_since].drop_duplicates("symbol", keep="last").drop(columns="scale")
-    table = table.set_index("symbol").sort_index()
-    table["weight"] = weights_of(plan, forecasts).iloc[-1]
-    table["close"] = prices.close.ffill().iloc[-1]
+    lately = prices.close.iloc[-plan.execution.delist_after :].dropna(axis=1, how="all")
+    table = lately.notna()[::-1].idxmax().rename_axis("symbol").reset_index(name="date")
+    table = table.merge(with_intervals(plan, forecasts).drop(columns="scale"), "left", ["symbol", "date"])
+    table = table.set_index("symbol").assign(weight=result.targets.iloc[-1] + 0.0, close=lately.ffill().iloc[-1])
+    if len(late := table.index[table["date"] < last]):
+        log.warning(f"No bar on {show_date(last)} for {listing(late, FEW)}, whose forecasts and prices are older.")
+    if len(silent := table.index[table["forecast"].isna()]):
+        log.warning(f"No forecast for {listing(silent, FEW)}: too few bars, or a price that has stopped moving.")
+    due = rebalancing_dates(result.targets.index, plan.config.backtest.rebalance)[-1]
+    return table.assign(**plan.target.implied(table)), bool(due)
+
+
+def _model_date(run: Run, prices: Prices) -> pd.Timestamp:
+    """The last date that the model in use had seen."""
     starts = pd.to_datetime([fold["test_start"] for fold in run.metrics["folds"]], format="ISO8601")
-    return table.assign(
-        **plan.target.implied(table),
-        data_date=last,
-        trade_at=config.fill,
-        model_age_days=(last - starts[starts <= last].max()).days,
-    ).reset_index()
+    trained, dates, refit = starts[starts <= prices.dates[-1]].max(), prices.dates, run.config.walk_forward.test
+    if refit and trained == starts[-1] and refit.step(dates, int(dates.searchsorted(trained))) < len(dates):
+        log.warning(
+            f"The model has seen no prices since {show_date(trained)}, but the backtest refitted it every "
+            f"{refit.in_words()}. Train again."
+        )
+    return trained
 
 
 def _check_age(prices: Prices, limit: Span | None) -> None:
     now, last = pd.Timestamp.now("UTC").tz_localize(None), prices.dates[-1]
     # A bar with only a date closes some time that day.
     closed = last if prices.calendar.size == "intraday" else last + pd.Timedelta(days=1)
-    stale = f"the prices end on {show_date(last)}, {(now - last).days:,} days ago"
+    hours = (now - last) // pd.Timedelta(hours=1)
+    stale = f"the prices end on {show_date(last)}, {f'{hours} hours' if hours < 48 else f'{hours // 24:,} days'} ago"
     advice = "Pass newer prices with --data, or read the source again with --refresh."
     if limit and closed + limit.offset() < now:
         raise DataError(f"{stale}, which is past --max-age {limit}. {advice}")
@@ -81,10 +120,11 @@ def _check_age(prices: Prices, limit: Span | None) -> None:
 
 def _newer_prices(run: Run, data: Any, overrides: Sequence[str]) -> Prices:
     """Read as the study's prices were, but to their end."""
-    source = run.manifest["source"] | {"end": None}
-    config = load_config({"data": source}, [each for each in overrides if each.strip().startswith("data")]).data
+    config = load_config({"data": run.manifest["source"] | {"end": None}}, _under("data", overrides)).data
     if data is None and not (config.path or config.yahoo or config.synthetic):
-        raise RunError(
-            f"{run.path} was trained on prices given from Python, so there is nothing to refresh. Pass --data."
-        )
+        raise RunError(f"{run.path} was trained on prices from Python, so there is nothing to refresh. Pass --data.")
     return load_data(config, run.config.fill, data)
+
+
+def _under(section: str, overrides: Sequence[str]) -> list[str]:
+    return [override for override in overrides if override.strip().startswith(section)]

@@ -1,6 +1,7 @@
 """Joining newer prices onto a run's own, so that a file of the last few days is enough to predict from."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -9,9 +10,12 @@ import pandas as pd
 
 from finmlp.data.prices import Prices, show_date
 from finmlp.errors import DataError, listing
+from finmlp.trading.notes import FEW
 
 SAME_SERIES = 0.02
 """Two files hold one series if the ratio of their closes typically moves by less than this share of its returns."""
+REVISION = 0.02
+"""A return that differs by this much between the two is reported."""
 
 log = logging.getLogger(__name__)
 
@@ -23,32 +27,18 @@ def spliced(old: Prices, new: Prices) -> Prices:
     false return.
     """
     new = _named_as(old, new)
-    shared = old.symbols.intersection(new.symbols)
-    if shared.empty:
-        raise DataError(f"the new prices have {listing(new.symbols, 5)}, and the run has {listing(old.symbols, 5)}.")
-    if _bar_length(new) and not 0.4 < _bar_length(new) / _bar_length(old) < 2.5:
-        raise DataError(
-            f"the new prices' bars are not the size of the run's {old.calendar.size} ones. Give the same size."
-        )
+    _check_alike(old, new)
     dates, symbols = old.dates.union(new.dates), old.symbols.union(new.symbols)
-    dates = dates[dates <= new.dates[-1]]
+    dates = dates[(dates >= old.dates[0]) & (dates <= new.dates[-1])]
 
     def aligned(frame: pd.DataFrame) -> pd.DataFrame:
         return frame.reindex(index=dates, columns=symbols)
 
     ratio = aligned(new.close) / aligned(old.close)
-    if apart := [symbol for symbol in shared if ratio[symbol].isna().all()]:
-        raise DataError(
-            f"the new prices of {listing(apart, 5)} share no date with the run's, which end on {show_date(old.dates[-1])},"
-            " so a split or dividend in between would pass for a return. Give prices from that date or earlier."
-        )
-    live = old.symbols[old.close.iloc[-1].notna()]
-    if len(absent := live.difference(new.symbols)):
-        log.warning(f"The new prices lack {listing(absent, 5)}, which will count as delisted.")
-
+    _check_overlap(old, new, ratio)
     factor = ratio.bfill().iloc[0].fillna(1.0)
-    # Nothing from before a symbol's first bar in the run is taken: features would start from another warm-up.
-    from_new = ratio.notna().cummax() | ~symbols.isin(old.symbols)
+    # The first shared bar stays the run's, since a resampled one may be only part of its period.
+    from_new = ratio.notna().cummax().shift(fill_value=False) | ~symbols.isin(old.symbols)
     fields: dict[str, Any] = {
         name: aligned(new.fields[name]).where(from_new, aligned(frame) * factor ** (-1 if name == "volume" else 1))
         for name, frame in old.fields.items()
@@ -58,9 +48,45 @@ def spliced(old: Prices, new: Prices) -> Prices:
         name: aligned(frame).where(from_new, aligned(old.outside.get(name, frame)))
         for name, frame in new.outside.items()
     }
-    traded = fields["close"].notna().any(axis=1)
-    fields, outside = ({name: frame[traded] for name, frame in frames.items()} for frames in (fields, outside))
-    return replace(old, **dict.fromkeys(old.fields) | fields, outside=outside)
+    bars = fields["close"].notna()
+    joined = replace(old, **dict.fromkeys(old.fields) | fields, outside=outside)
+    return _each_frame(joined, lambda frame: frame.loc[bars.any(axis=1), bars.any()])
+
+
+def _check_alike(old: Prices, new: Prices) -> None:
+    if old.symbols.intersection(new.symbols).empty:
+        raise DataError(
+            f"the new prices have {listing(new.symbols, FEW)}, and the run has {listing(old.symbols, FEW)}. "
+            "Give prices of the run's symbols, named as it names them."
+        )
+    if _bar_length(new) and not 0.4 < _bar_length(new) / _bar_length(old) < 2.5:
+        raise DataError(
+            f"the new prices' bars are not the size of the run's {old.calendar.size} ones. Give the same size, or "
+            "lengthen them with --set data.resample."
+        )
+
+
+def _check_overlap(old: Prices, new: Prices, ratio: pd.DataFrame) -> None:
+    """Refuse a join that could be false, and report whatever else the two disagree on."""
+    shared = old.symbols.intersection(new.symbols)
+    if len(apart := shared[ratio[shared].isna().all()]):
+        last = show_date(old.close[apart[0]].last_valid_index())
+        raise DataError(
+            f"the new prices of {listing(apart, FEW)} share no date with the run's, so a split or dividend in between "
+            f"would pass for a return. Give prices that include {last}."
+        )
+    live = old.symbols[old.close.iloc[-1].notna()]
+    if len(absent := live.difference(new.symbols)):
+        log.warning(f"The new prices lack {listing(absent, FEW)}, which will in time count as delisted.")
+    if len(added := new.symbols.difference(old.symbols)):
+        log.warning(f"The run has never seen {listing(added, FEW)}. To leave symbols out, set data.exclude.")
+    change = (ratio.ffill().pct_change()).abs()
+    if len(revised := change.columns[change.max() > REVISION]):
+        places = (f"{symbol} on {show_date(change[symbol].idxmax())}" for symbol in revised)
+        log.warning(
+            f"The new prices and the run's disagree on the return of {listing(places, FEW)}. The new ones are used: "
+            "check that they are adjusted for splits and dividends."
+        )
 
 
 def _named_as(old: Prices, new: Prices) -> Prices:
@@ -69,12 +95,14 @@ def _named_as(old: Prices, new: Prices) -> Prices:
         return new
     both = np.log(pd.concat([old.close, new.close], axis=1, join="inner")).to_numpy()
     apart = np.abs(np.diff(both[:, 0] - both[:, 1]) if len(both) > 1 else both[:, 0] - both[:, 1])
-    if not len(both) or np.median(apart) > SAME_SERIES * np.nanmean(np.abs(old.returns.to_numpy())):
+    if len(both) and np.median(apart) > SAME_SERIES * np.nanmean(np.abs(old.returns.to_numpy())):
         return new
-    fields: dict[str, Any] = {name: frame.set_axis(old.symbols, axis=1) for name, frame in new.fields.items()}
-    return replace(
-        new, **fields, outside={name: frame.set_axis(old.symbols, axis=1) for name, frame in new.outside.items()}
-    )
+    return _each_frame(new, lambda frame: frame.set_axis(old.symbols, axis=1))
+
+
+def _each_frame(prices: Prices, change: Callable[[pd.DataFrame], pd.DataFrame]) -> Prices:
+    fields: dict[str, Any] = {name: change(frame) for name, frame in prices.fields.items()}
+    return replace(prices, **fields, outside={name: change(frame) for name, frame in prices.outside.items()})
 
 
 def _bar_length(prices: Prices) -> float:

@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 
 from finmlp.data.prices import Prices
-from finmlp.errors import ConfigError, RunError
+from finmlp.errors import ConfigError, RunError, listing
 from finmlp.features.plugins import plugin_hashes
 from finmlp.plan import Plan
 from finmlp.predictions import by_date, forecast_table
 from finmlp.runs.run import Run, load_run
 from finmlp.trading.backtest import backtest_scores, backtest_signals
 from finmlp.trading.benchmark import check_benchmark
+from finmlp.trading.notes import FEW
 from finmlp.trading.result import BacktestResult
 from finmlp.trading.signals import Signals
 from finmlp.trading.sizing import target_weights
@@ -35,7 +36,7 @@ def trade_signals(plan: Plan, signals: Signals) -> BacktestResult:
 
 
 def weights_of(plan: Plan, forecasts: pd.DataFrame) -> pd.DataFrame:
-    """The target weights that a table of forecasts leads to."""
+    """The target weights that a table of forecasts leads to, before any stop."""
     return target_weights(**_sizing_inputs(plan, forecasts))
 
 
@@ -69,8 +70,17 @@ def _volatility_run(plan: Plan) -> Run | None:
         return None
     run = load_run(path)
     if run.config.target.kind != "volatility":
+        raise ConfigError(f"backtest.volatility_run: {path} does not forecast volatility. Name a run that does.")
+    ours, theirs = plan.prices, run.prices
+    if not np.isclose(theirs.periods_per_year, ours.periods_per_year):
         raise ConfigError(
-            f"backtest.volatility_run: {path} forecasts {run.config.target.kind}. Name a run of target.kind: volatility."
+            f"backtest.volatility_run: {path} has {theirs.periods_per_year:g} bars a year, and these prices have "
+            f"{ours.periods_per_year:g}. Name a run on bars of the same size."
+        )
+    if not ours.symbols.isin(theirs.symbols).any():
+        raise ConfigError(
+            f"backtest.volatility_run: {path} forecasts {listing(theirs.symbols, FEW)}, and these prices are of "
+            f"{listing(ours.symbols, FEW)}. Name a run on the same symbols."
         )
     return run
 
@@ -79,14 +89,26 @@ def forecasts_on(run: Run, prices: Prices) -> pd.DataFrame:
     """The run's own forecasts up to its last date, and the final model's from there to the end of `prices`."""
     start, plan = run.prices.dates[-1], Plan(run.config, prices)
     parts = [run.predictions.loc[run.predictions["date"] < start, run.latest.columns], run.latest]
-    if prices.dates[-1] > start or not prices.symbols.isin(run.prices.symbols).all():
-        rows = plan.timeline.between(int(prices.dates.searchsorted(start)), len(prices.dates))
+    if prices.dates[-1] > start or (prices.dates[-1] == start and not prices.symbols.isin(run.prices.symbols).all()):
         _check_same_features(run, plan)
+        rows = plan.timeline.between(int(prices.dates.searchsorted(start)), len(prices.dates))
+        _warn_of_holes(plan)
         chunks = np.array_split(plan.features.to_numpy()[rows], 1 + len(rows) // ROWS_A_CALL)
         outputs = np.concatenate([np.asarray(run.model(chunk, training=False), float) for chunk in chunks])
         parts.append(forecast_table(plan, rows, {"mlp": outputs}))
     forecasts = pd.concat(parts, ignore_index=True).drop_duplicates(["date", "symbol"])
     return forecasts[forecasts["date"] <= prices.dates[-1]].sort_values("date", kind="stable")
+
+
+def _warn_of_holes(plan: Plan) -> None:
+    last = len(plan.prices.dates) - 1
+    holes = plan.features.iloc[plan.timeline.between(last, last + 1)].isna()
+    if holes.any(axis=None):
+        symbols = holes.index.get_level_values("symbol")[holes.any(axis=1)]
+        log.warning(
+            f"On the last date, {listing(holes.columns[holes.any()], FEW)} could not be computed for "
+            f"{listing(symbols, FEW)}, and counted as average. Check the last rows of the data."
+        )
 
 
 def _check_same_features(run: Run, plan: Plan) -> None:

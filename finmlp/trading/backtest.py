@@ -1,7 +1,7 @@
 """Backtests of a model's scores, and of anyone's signals."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -37,13 +37,15 @@ def backtest(
     *,
     kind: str | None = None,
     volatility: pd.DataFrame | None = None,
+    signals: Mapping[str, Any] | None = None,
     **settings: Any,
 ) -> BacktestResult:
     """Trade `weights`, which are dates x symbols and dated by decision. `settings` are the `backtest` section's keys.
 
     A date with no row, or with only NaN, has no orders, so the holdings drift. Any other row is the whole portfolio.
     With `kind="scores"` the numbers are sized first; buy, hold and sell are told by themselves. `volatility` holds
-    forecasts a bar, as dates x symbols, for `volatility_target`.
+    forecasts a bar, as dates x symbols, for `volatility_target`. `signals` says how to read a file of them, where an
+    error asks for it: `{"date_format": "%d/%m/%Y"}`.
     """
     timing = validate(_Timing, {"fill": fill, "delist_after": delist_after})
     rules = validate(BacktestConfig, settings)
@@ -51,10 +53,10 @@ def backtest(
         raise ConfigError("volatility_run is for configs. Here, pass that run's forecasts as volatility=.")
     prices = load_prices(prices)
     execution = Execution.on(prices, timing.fill, timing.delist_after)
-    signals = read_signals(weights, prices, execution, kind, default_kind="weights")
-    for note in signals.notes:
+    read = read_signals(weights, prices, execution, kind, default_kind="weights", **(signals or {}))
+    for note in read.notes:
         log.warning(note)
-    return backtest_signals(signals, prices, execution, rules, volatility=volatility)
+    return backtest_signals(read, prices, execution, rules, volatility=volatility)
 
 
 def backtest_scores(

@@ -12,8 +12,7 @@ from finmlp.trading.simulator import Simulation
 
 def check_benchmark(prices: Prices, rules: BacktestConfig) -> None:
     """Refuse a benchmark that the prices do not have."""
-    choices = [*prices.symbols, *prices.outside]
-    if rules.benchmark is not None and rules.benchmark not in choices:
+    if rules.benchmark is not None and rules.benchmark not in (choices := [*prices.symbols, *prices.outside]):
         raise ConfigError(
             f"backtest.benchmark: {rules.benchmark!r} is neither a symbol nor an outside series of the prices. "
             + suggestion(rules.benchmark, choices)

@@ -10,8 +10,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from finmlp.data.prices import Prices, show_date
+from finmlp.data.series import Series, read_series
 from finmlp.errors import ConfigError, DataError, listing, suggestion
 from finmlp.execution import Execution
+from finmlp.trading.naming import keys_under, spelled_as
 from finmlp.trading.notes import FEW, counted
 from finmlp.trading.plans import PLANNERS
 
@@ -50,10 +52,8 @@ def read_signals(
     """A file or frame of signals, long or wide. `default_kind` applies where neither `kind` nor the source says."""
     if kind not in (None, *PLANNERS):
         raise ConfigError(f"kind: {kind!r} is not a kind of signal. {suggestion(kind, PLANNERS)}")
-    from finmlp.data.series import read_series
-
     label = str(source) if isinstance(source, str | Path) else "the signals"
-    series = read_series(source, value_names=(*KIND_OF_HEADER, *UNTELLING_HEADERS), words=WORDS, **reading_keys)
+    series = _read(source, prices, reading_keys)
     told = "words" if series.from_words else KIND_OF_HEADER.get(str(series.name).lower().replace(" ", "_"))
     if (kind := kind or told or default_kind) is None:
         raise DataError(
@@ -64,6 +64,21 @@ def read_signals(
     values = _on_symbols(series.values, series.named_symbols, prices, label, notes)
     _check_values(values, kind, label)
     return Signals(kind, _on_bars(values, prices, execution, label, notes, whole_rows=kind != "words"), notes)
+
+
+def _read(source: SignalSource, prices: Prices, reading_keys: dict[str, Any]) -> Series:
+    if isinstance(source, pd.DataFrame) and _is_labelled_like(source, prices):
+        return Series(source, None, named_symbols=True, from_words=False)
+    headers, intraday = (*KIND_OF_HEADER, *UNTELLING_HEADERS), prices.calendar.size == "intraday"
+    with keys_under("signals"):
+        return read_series(source, value_names=headers, words=WORDS, keep_times=intraday, **reading_keys)
+
+
+def _is_labelled_like(frame: pd.DataFrame, prices: Prices) -> bool:
+    """Whether a frame holds floats on the prices' own dates and symbols, which leaves the reader nothing to find."""
+    named = frame.columns.nlevels == 1 and frame.columns.is_unique and frame.columns.isin(prices.symbols).all()
+    dated = not frame.empty and frame.index.equals(prices.dates[-len(frame) :])
+    return bool(named and dated and (frame.dtypes == np.float64).all())
 
 
 def _check_values(values: pd.DataFrame, kind: str, label: str) -> None:
@@ -82,8 +97,9 @@ def _on_symbols(values: pd.DataFrame, named: bool, prices: Prices, label: str, n
     """The columns that have prices, spelled and ordered as the prices have them."""
     if not named and len(prices.symbols) == 1:
         return values.set_axis(prices.symbols, axis=1)
-    spelling = {symbol.upper(): symbol for symbol in prices.symbols if symbol not in values}
-    values = values.rename(columns=lambda name: name if name in prices.symbols else spelling.pop(name.upper(), name))
+    values = values.set_axis(spelled_as(values.columns, prices.symbols), axis=1)
+    if len(twice := values.columns[values.columns.duplicated()]):
+        raise DataError(f"{label} spells {twice[0]} in more than one case. Spell it one way throughout.")
     unknown = values.columns.difference(prices.symbols)
     if len(unknown) == values.shape[1]:
         found = f"is for {listing(unknown, FEW)}" if named else "names no symbol"
@@ -100,10 +116,12 @@ def _on_bars(
     values: pd.DataFrame, prices: Prices, execution: Execution, label: str, notes: list[str], whole_rows: bool
 ) -> pd.DataFrame:
     """The rows on the prices' dates. Where several fall on one bar, the latest counts: whole, or cell by cell."""
-    values = values[values.notna().any(axis=1).to_numpy()]
+    values = values[~np.isnan(values.to_numpy()).all(axis=1)]
     if values.empty:
         raise DataError(f"{label} gives nothing to trade: every signal is blank or hold. Add a signal.")
     dates, when = prices.dates, values.index
+    if len(when) > 1 and when.equals(dates[-len(when) :]):
+        return values.set_axis(dates[-len(when) :])
     bars, exact = _decision_bars(when, prices, execution)
     outside = (bars < 0) | (bars == len(dates)) | (when.normalize() > dates[-1])
     if not (~outside & (bars < len(dates) - 1)).any():
@@ -134,8 +152,6 @@ def _decision_bars(
 ) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
     """For each signal, the earliest bar whose trade comes after it (-1 before the prices), and whether they match."""
     dates = prices.dates
-    if when.equals(dates[-len(when) :]):
-        return np.arange(len(dates) - len(when), len(dates)), np.ones(len(when), bool)
     if prices.calendar.size == "intraday" and when.is_normalized:
         when = when + pd.Timedelta(days=1) - pd.Timedelta(microseconds=1)  # A bare date is known at that day's end.
     before = dates.searchsorted(when, side="right") - 1

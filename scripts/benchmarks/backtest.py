@@ -1,6 +1,13 @@
-"""`finmlp.backtest` beside warm vectorbt, from frames of weights and prices to an equity curve or its statistics."""
+"""`finmlp.backtest` beside warm vectorbt, and the `finmlp backtest` command beside importing Keras.
 
+vectorbt comes with the `peers` extra. It runs on its Rust engine, the faster of its two, and shares cash only where there
+are several symbols. Both sides start from prices that are already loaded, and a frame of weights.
+"""
+
+import subprocess
+import sys
 from collections.abc import Callable, Iterator
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -10,13 +17,15 @@ from benchmarks.timing import Timing, best_of
 from finmlp.data.prices import Prices
 from finmlp.trading.backtest import backtest
 
-STOP, GOAL_PRICE = 0.02, 0.04
+STOP_LOSS, TAKE_PROFIT = 0.02, 0.04
+CASH = 1e6
 
 
 def run() -> Iterator[Timing]:
-    """A wide market and a long one."""
+    """A wide market, a long one, and the command."""
     yield from _race("500 symbols x 5,000 bars", *_market(500, 5_000, "B", 0.01), goal=5)
     yield from _race("1 symbol x 1,000,000 bars", *_market(1, 1_000_000, "min", 0.0005), goal=2)
+    yield _command()
 
 
 def _market(symbols: int, bars: int, frequency: str, volatility: float) -> tuple[pd.DataFrame, Prices]:
@@ -26,35 +35,49 @@ def _market(symbols: int, bars: int, frequency: str, volatility: float) -> tuple
     names = pd.Index([f"S{number:03}" for number in range(symbols)], name="symbol")
     close = 100 * pd.DataFrame(1 + random.normal(0, volatility, (bars, symbols)), dates, names).cumprod()
     open_ = close.shift().fillna(close)
-    prices = Prices(
-        close, open_, np.maximum(open_, close) * (1 + volatility), np.minimum(open_, close) / (1 + volatility)
-    )
+    high, low = np.maximum(open_, close) * (1 + volatility), np.minimum(open_, close) / (1 + volatility)
     phase = random.normal(0, volatility * 10, (bars, symbols)).cumsum(axis=0) + random.uniform(0, 7, symbols)
-    return pd.DataFrame(0.9 * np.sin(phase) / symbols, dates, names), prices
+    return pd.DataFrame(0.9 * np.sin(phase) / symbols, dates, names), Prices(close, open_, high, low)
 
 
 def _race(size: str, weights: pd.DataFrame, prices: Prices, goal: float) -> Iterator[Timing]:
     from vectorbt import Portfolio
 
     symbols, orders = weights.shape[1], weights.shift()
-    account: dict[str, Any] = {"group_by": True, "cash_sharing": True, "fees": 0.0005, "init_cash": 1e6, "freq": "D"}
-    stops: dict[str, Any] = {"sl_stop": STOP, "tp_stop": GOAL_PRICE, "open": prices.open, "high": prices.high, "low": prices.low}
-    entries = {"entries": orders > 0, "short_entries": orders < 0, "size": orders.abs() * 1e6, "size_type": "value"}
+    account: dict[str, Any] = {"fees": 0.0005, "init_cash": CASH, "freq": "D", "engine": "rust"}
+    account |= {"group_by": symbols > 1, "cash_sharing": symbols > 1}
+    entries = {"entries": orders > 0, "short_entries": orders < 0, "size": orders.abs() * CASH, "size_type": "value"}
+    ranges = {"open": prices.open, "high": prices.high, "low": prices.low}
+    guards: dict[str, Any] = {"band": 0.05 / symbols, "stop_loss": STOP_LOSS, "take_profit": TAKE_PROFIT}
 
     def rebalanced() -> Any:
         return Portfolio.from_orders(prices.close, orders, size_type="targetpercent", **account)
 
     def stopped() -> Any:
         """vectorbt has stops only for entries and exits, so it makes no other trade and checks no band."""
-        return Portfolio.from_signals(prices.close, **entries, **stops, **account)
+        return Portfolio.from_signals(
+            prices.close, sl_stop=STOP_LOSS, tp_stop=TAKE_PROFIT, **entries, **ranges, **account
+        )
 
-    guards: dict[str, Any] = {"band": 0.05 / symbols, "stop_loss": STOP, "take_profit": GOAL_PRICE}
-    np.testing.assert_allclose(backtest(weights, prices).equity, rebalanced().value() / 1e6, rtol=1e-6)
+    np.testing.assert_allclose(backtest(weights, prices).equity, np.ravel(rebalanced().value()) / CASH, rtol=1e-6)
     races: dict[str, tuple[Callable[[], object], Callable[[], object]]] = {
         "equity": (lambda: backtest(weights, prices).equity, lambda: rebalanced().value()),
         "equity with band and stops": (lambda: backtest(weights, prices, **guards).equity, lambda: stopped().value()),
         "statistics": (lambda: backtest(weights, prices).metrics, lambda: rebalanced().stats()),
     }
+    # Each is timed several times, and the best is a warm one.
     for work, (ours, theirs) in races.items():
-        ours(), theirs()
         yield Timing(f"backtest, {size}: {work}", best_of(ours), "vectorbt", best_of(theirs), goal)
+
+
+def _command() -> Timing:
+    with TemporaryDirectory() as folder:
+
+        def python(arguments: str) -> None:
+            subprocess.run([sys.executable, *arguments.split()], cwd=folder, check=True, capture_output=True)
+
+        python("-m finmlp init")
+        python("-m finmlp train configs/quickstart.yaml --out run --no-report")
+        ours = best_of(lambda: python("-m finmlp backtest run --no-report --set backtest.cost_bps=10"))
+        theirs = best_of(lambda: python("-c __import__('keras')"))
+    return Timing("finmlp backtest on the quickstart run, start to finish", ours, "import keras", theirs, goal=2)
