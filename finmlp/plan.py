@@ -75,11 +75,16 @@ class Plan:
         """The test folds, and then the final one."""
         return plan_folds(self.timeline, self.config.walk_forward, self.source)
 
+    @property
+    def baselines(self) -> dict[str, str]:
+        """From each baseline's column to its learner."""
+        return {**self.target.baselines, **({"boosting": "boosting"} if self.config.training.boosting else {})}
+
     @cached_property
     def work(self) -> Work:
         """What the trainer needs."""
         config, features = self.config, self.features.to_numpy()
-        kind, baselines = config.target.kind, self.target.baselines
+        kind, baselines = config.target.kind, self.baselines
         return Work(features, self.labels, self.timeline, kind, config.model, config.training, baselines)
 
     def fold_table(self) -> pd.DataFrame:

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from finmlp.data.prices import Prices
+from finmlp.intervals import interval_scores, with_intervals
 from finmlp.plan import Plan
-from finmlp.targets.base import Outputs, Target, column
+from finmlp.targets.base import Outputs, column
 from finmlp.training.folds import Fold, Rows
 from finmlp.training.results import FoldResult
 
@@ -32,18 +33,19 @@ def collect(plan: Plan, folds: Sequence[Fold], results: Sequence[FoldResult]) ->
     table = forecast_table(plan, rows, outputs)
     table.insert(2, "fold", np.repeat(np.arange(len(folds)), [len(each) for each in by_fold]))
     label_end = plan.prices.dates.insert(len(plan.prices.dates), pd.NaT)[plan.labels.end[rows]]
-    return table.assign(**plan.target.outcome(plan.labels, rows), label_end=label_end)
+    return with_intervals(plan, table.assign(**plan.target.outcome(plan.labels, rows), label_end=label_end))
 
 
-def score(target: Target, predictions: pd.DataFrame) -> dict[str, Any]:
+def score(plan: Plan, predictions: pd.DataFrame) -> dict[str, Any]:
     """Each model's scores on the rows whose outcomes are known."""
-    known = predictions[predictions["actual"].notna()]
-    return {model: target.scores(known, model) if len(known) else {} for model in ("mlp", *target.baselines)}
+    target, known = plan.target, predictions[predictions["actual"].notna()]
+    scores = {model: target.scores(known, model) if len(known) else {} for model in ("mlp", *plan.baselines)}
+    return scores | {"mlp": scores["mlp"] | interval_scores(known)}
 
 
 def score_folds(plan: Plan, predictions: pd.DataFrame) -> list[dict[str, Any]]:
     """Each fold's dates, sizes and scores. The final one comes last, and has no scores."""
-    scores = {str(fold): score(plan.target, rows) for fold, rows in predictions.groupby("fold")}
+    scores = {str(fold): score(plan, rows) for fold, rows in predictions.groupby("fold")}
     return [fold | {"forecast": scores.get(fold["fold"], {})} for fold in plan.fold_table().to_dict("records")]
 
 

@@ -1,5 +1,6 @@
 """The whole flow: prices, features and targets, folds, ensembles, forecasts, scores, backtest."""
 
+import logging
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any
 
 from finmlp.config.data import SOURCES
 from finmlp.config.loading import ConfigSource, load_config
+from finmlp.data.checks import check_prices
 from finmlp.data.loading import load_data
 from finmlp.errors import listing
 from finmlp.features.plugins import check_plugins, plugin_hashes
@@ -22,6 +24,8 @@ from finmlp.runs.strategy import check_trading
 from finmlp.training.executor import fit_folds
 from finmlp.training.results import FoldResult
 
+log = logging.getLogger(__name__)
+
 
 def prepare(config: ConfigSource, prices: Any = None, overrides: Sequence[str] = ()) -> Plan:
     """The study up to its folds, with every mistake found that config and data alone can show."""
@@ -32,6 +36,8 @@ def prepare(config: ConfigSource, prices: Any = None, overrides: Sequence[str] =
     check_trading(plan)
     check_plugins(loaded, plan.config.features or ())
     plan.check()
+    for finding in check_prices(loaded, survivors=not settings.data.synthetic).summary():
+        log.warning(finding)
     return plan
 
 
@@ -64,7 +70,7 @@ def train(
         with timed(timings, "score"):
             predictions = collect(plan, plan.folds[:-1], results)
             latest = forecast_table(plan, plan.folds[-1].test_rows(plan.timeline), {"mlp": final.outputs["mlp"]})
-            scores = {"forecast": score(plan.target, predictions), "folds": score_folds(plan, predictions)}
+            scores = {"forecast": score(plan, predictions), "folds": score_folds(plan, predictions)}
         with timed(timings, "save"):
             write_table(work / PREDICTIONS, predictions)
             write_table(work / LATEST, latest)

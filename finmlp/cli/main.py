@@ -3,14 +3,12 @@
 import logging
 import sys
 from collections.abc import Sequence
+from importlib import import_module
+from importlib.util import find_spec
 
 import typer
 
-from finmlp.cli.backtest import backtest
-from finmlp.cli.init import init
-from finmlp.cli.predict import predict
 from finmlp.cli.terminal import err
-from finmlp.cli.train import train
 from finmlp.errors import FinmlpError
 
 app = typer.Typer(
@@ -19,8 +17,9 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (train, backtest, predict, init):
-    app.command()(command)
+for name in ("train", "backtest", "predict", "data", "audit", "compare", "explain", "export", "init"):
+    if find_spec(f"finmlp.cli.{name}"):
+        app.command()(getattr(import_module(f"finmlp.cli.{name}"), name))
 
 
 class _Notices(logging.Handler):

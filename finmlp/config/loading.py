@@ -4,6 +4,7 @@ import copy
 import os
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -71,7 +72,18 @@ def with_overrides(values: Mapping[str, Any], overrides: Sequence[str]) -> dict[
         if steps[0] == "data" and steps[1:2] and steps[1] in SOURCES and isinstance(changed.get("data"), dict):
             # Prices come from one place, so naming a source puts the others aside.
             changed["data"] = {k: v for k, v in changed["data"].items() if k == steps[1] or k not in SOURCES}
-        changed = _assigned(changed, steps, parse_yaml(text, f"--set {key}"), key)
+        changed = with_setting(changed, key, parse_yaml(text, f"--set {key}"))
+    return changed
+
+
+def with_setting(values: Mapping[str, Any], key: str, value: Any) -> dict[str, Any]:
+    """`values` with one key changed. A default or a short form that the key reaches into is written out first."""
+    steps = _steps(key)
+    field = Config.model_fields.get(steps[0])
+    if field and isinstance(field.default, Section) and len(steps) > 2:
+        with suppress(ConfigError):  # A later override may mend the section. If none does, it is reported then.
+            values = {**values, steps[0]: validate(type(field.default), values.get(steps[0])).model_dump(mode="json")}
+    changed: dict[str, Any] = _assigned(values, steps, value, key)
     return changed
 
 

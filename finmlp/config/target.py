@@ -20,3 +20,5 @@ class TargetConfig(Section):
     """For `signal`: triple-barrier labels instead, with barriers this many such volatilities above and below."""
     relative: Literal["demean", "rank"] | None = None
     """For `return`, `signal` and `direction`: the return less its date's mean, or its rank on that date."""
+    interval: float | None = Field(None, ge=0.5, le=0.999)
+    """For `return` and `volatility`: add `lower` and `upper`, which should hold this share of outcomes, such as 0.9."""

@@ -83,8 +83,12 @@ class TrainingConfig(Section):
     """Stop after this many checks without a better held-out loss. `null` trains on all rows for all `epochs`."""
     averaging: float = Field(0.99, ge=0, lt=1)
     """Forecast with a moving average of the weights, which keeps this share of itself at each step. 0 turns it off."""
+    sparsity: float = Field(0.2, ge=0)
+    """A group lasso that silences the inputs which do not help, over the root of the number of rows. 0 turns it off."""
     class_weight: Annotated[Any, PlainValidator(lambda value: value and _class_weight(value))] = None
     """For classes: `balanced`, or weights for [sell, hold, buy] or [down, up]. Probabilities are corrected back."""
+    boosting: bool = False
+    """Score gradient boosting as one more baseline, on the same features and rows."""
     workers: Count | None = None
     """Folds fitted at once: one for each core by default. It never changes a result."""
 

@@ -91,9 +91,8 @@ def _check_free(folder: Path, job: str, overwrite: bool) -> None:
             raise RunError(f"{folder} already holds a finished run. Choose another --out, or pass --overwrite.")
     elif begun.is_file():
         if begun.read_text(encoding="utf-8") != job and not overwrite:
-            raise RunError(
-                f"{folder} holds an unfinished run of other settings or data. Choose another --out, or pass --overwrite."
-            )
+            advice = "Choose another --out, or pass --overwrite."
+            raise RunError(f"{folder} holds an unfinished run of other settings or data. {advice}")
     elif others := [path.name for path in sorted(folder.glob("*")) if not _is_clutter(path)]:
         raise RunError(f"{folder} is not a run, and holds {listing(others, 3)}. Give --out a new or empty folder.")
 

@@ -47,6 +47,8 @@ class Target(ABC):
     """From each baseline's column to its learner in `training.baselines`."""
     sizing: ClassVar[str] = "proportional"
     """The sizing rule that trades it by default."""
+    error_unit: ClassVar[str] = "scale"
+    """The column that intervals measure errors in."""
 
     def __init__(self, config: TargetConfig, cost: float = 0.0) -> None:
         self.config = config

@@ -13,7 +13,7 @@ from finmlp.targets.trades import Trades, Values
 class Return(Target):
     """Learnt in units of trailing volatility, so that calm and wild symbols and years weigh alike."""
 
-    options = ("relative",)
+    options = ("relative", "interval")
     baselines: ClassVar = {"mean": "mean", "ridge": "ridge"}
 
     def label(self, trades: Trades) -> Labels:

@@ -21,6 +21,8 @@ SCORE_LABELS = {
     "cross_ic": ("IC across symbols", ".3f"),
     "cross_rank_ic": ("Rank IC across symbols", ".3f"),
     "hit_rate": ("Hit rate", ".1%"),
+    "coverage": ("Interval coverage", ".1%"),
+    "width": ("Interval width", ".4f"),
 }
 """How each score is named and formatted for people, in the order shown."""
 

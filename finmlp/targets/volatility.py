@@ -17,8 +17,10 @@ MOST_RATIO = 8.0
 class Volatility(Target):
     """Learnt as a multiple of the trailing volatility. Like that, it has a floor, so that its logarithm exists."""
 
+    options = ("interval",)
     baselines: ClassVar = {"har": "har", "ewma": "trailing", "ridge": "log_ridge"}
     sizing = "inverse_volatility"
+    error_unit = "forecast"
 
     def label(self, trades: Trades) -> Labels:
         prices, bars = trades.prices, trades.prices.bars

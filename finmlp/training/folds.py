@@ -46,7 +46,7 @@ class Timeline:
     def splits(self, rows: Rows) -> list[Split]:
         """`rows` as (fitted, held out), for each fifth of them held out in turn, the latest first.
 
-        A row is fitted only if its trade is over before the held-out block begins, or begins once that block's are over.
+        A row is fitted only if its trade ends before the held-out block begins, or begins once that block's have ended.
         """
         date, known = self.date[rows], self.known[rows]
         edges = [*np.searchsorted(date, date[np.arange(BLOCKS) * len(rows) // BLOCKS]), len(rows)]

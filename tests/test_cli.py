@@ -1,0 +1,110 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+import finmlp
+
+ROOT = Path(__file__).resolve().parents[1]
+QUICKSTART = ROOT / "configs" / "quickstart.yaml"
+
+
+@pytest.fixture
+def study(small_config, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("study.yaml").write_text(yaml.safe_dump(small_config()))
+    return "study.yaml"
+
+
+def test_train_writes_a_new_folder_under_runs_each_time(cli, study):
+    first, second = (cli("train", study, "--no-report") for _ in range(2))
+    folders = sorted(Path("runs").iterdir())
+    assert (first.code, second.code, len(folders)) == (0, 0, 2)
+    assert all(word in first.out for word in ("R²", "ridge", "Sharpe", "buy and hold", str(folders[0])))
+
+
+def test_a_dry_run_prints_the_folds_and_writes_nothing(cli, study):
+    done = cli("train", study, "--dry-run")
+    assert (done.code, "final" in done.out, Path("runs").exists()) == (0, True, False)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (["absent.yaml"], "absent.yaml: cannot read this config"),
+        (["study.yaml", "--set", "data.path=absent.csv"], "absent.csv"),
+        (["study.yaml", "--set", "training.epocs=3"], "Did you mean 'epochs'?"),
+        (["study.yaml", "--set", "walk_forward.train=5y"], "has 1,100 bars, but the first fold needs"),
+        (["study.yaml", "--set", "data.synthetic.bars=100"], "too few for the warm-up"),
+        (["study.yaml", "--set", "training.optimizer.learning_rate=1e6"], "the fit diverged"),
+        (["study.yaml", "--out", "study.yaml"], "study.yaml is a file"),
+    ],
+)
+def test_a_mistake_gives_one_message_and_leaves_no_run(cli, study, arguments, said):
+    done = cli("train", *arguments)
+    assert (done.code, done.out, done.err.count("\n")) == (2, "", 1)
+    assert done.err.startswith("error: ") and said in done.err
+    assert not list(Path().glob("runs/*"))
+
+
+def test_only_commands_that_run_a_network_load_tensorflow(trained, tmp_path):
+    run = str(trained("return").path)
+    commands = [
+        ["--help"],
+        ["train", str(QUICKSTART), "--set", "model.hiden=3"],
+        ["train", str(QUICKSTART), "--set", "walk_forward.train=50y"],
+        ["train", str(QUICKSTART), "--dry-run"],
+        ["backtest", run, "--no-report", "--out", str(tmp_path / "again")],
+        ["predict", run],
+    ]
+    script = (
+        "import sys\nfrom finmlp.cli.main import main\ncodes = []\n"
+        f"for command in {commands}:\n"
+        "    try: main(command)\n"
+        "    except SystemExit as stop: codes.append(stop.code)\n"
+        "print(codes, {'tensorflow', 'keras'} & set(sys.modules))"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert done.stdout.splitlines()[-1] == "[0, 2, 2, 0, 0, 0] set()"
+
+
+def test_init_keeps_a_users_own_files(cli, tmp_path):
+    (tmp_path / "configs").mkdir()
+    (tmp_path / "configs" / "signal.yaml").write_text("mine")
+    assert "Kept your own" in cli("init", tmp_path).out
+    assert (tmp_path / "configs" / "signal.yaml").read_text() == "mine"
+    assert (tmp_path / "configs" / "quickstart.yaml").read_bytes() == QUICKSTART.read_bytes()
+
+
+def test_the_wheel_runs_the_quickstart_outside_the_checkout_without_tensorflows_noise(tmp_path):
+    def run(*arguments):
+        quiet = {key: value for key, value in os.environ.items() if not key.startswith(("TF_", "KERAS_"))}
+        environment = quiet | {"PYTHONPATH": str(tmp_path / "site")}
+        return subprocess.run(
+            [sys.executable, *arguments], cwd=tmp_path, env=environment, capture_output=True, text=True
+        )
+
+    assert run("-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, ROOT).returncode == 0
+    assert run("-m", "zipfile", "--extract", *tmp_path.glob("*.whl"), "site").returncode == 0
+    assert run("-c", "import finmlp; print(finmlp.__file__)").stdout.startswith(str(tmp_path))
+    assert run("-m", "finmlp", "init").returncode == 0
+    done = run("-m", "finmlp", "train", "configs/quickstart.yaml", "--out", "run")
+    assert done.returncode == 0, done.stderr
+    assert all(line.startswith("warning: ") for line in done.stderr.splitlines())
+    assert finmlp.load_run(tmp_path / "run").predictions["symbol"].nunique() >= 4
+    assert (tmp_path / "run" / "report.html").is_file()
+
+
+@pytest.mark.parametrize("command", ["train", "backtest"])
+def test_the_scripts_are_the_commands(command):
+    done = subprocess.run(
+        [sys.executable, ROOT / "scripts" / f"{command}.py", "--help"], capture_output=True, text=True
+    )
+    assert f"finmlp {command} [OPTIONS]" in done.stdout
+
+
+def test_every_public_name_can_be_imported():
+    assert all(getattr(finmlp, name).__name__ == name for name in finmlp.__all__)

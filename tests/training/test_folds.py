@@ -1,0 +1,71 @@
+import re
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import finmlp
+from finmlp.study import prepare
+
+
+@pytest.fixture(scope="module")
+def prices():
+    return finmlp.synthetic_market(symbols=3, bars=1_400, gaps=0.02).prices
+
+
+def plan_of(prices, horizon=10, **spans):
+    return prepare({"target": {"horizon": horizon}, "walk_forward": {"train": "2y", "test": "6mo"} | spans}, prices)
+
+
+@pytest.mark.parametrize("spans", [{}, {"window": "rolling"}, {"train": 300, "test": 77}, {"embargo": "1mo"}])
+def test_test_windows_tile_and_training_is_trimmed(prices, spans):
+    plan = plan_of(prices, **spans)
+    *folds, final = plan.folds
+    tested = np.concatenate([fold.test_rows(plan.timeline) for fold in folds])
+    assert tested.tolist() == list(range(tested[0], len(prices.rows)))
+    assert final.start == len(prices.dates) - 1
+    for fold in plan.folds:
+        latest = prices.dates[plan.labels.end[fold.training_rows(plan.timeline)].max()]
+        gap = prices.dates[fold.start] - latest
+        assert pd.Timedelta(days=28) <= gap <= pd.Timedelta(days=35) if "embargo" in spans else gap.days in range(5)
+
+
+def test_a_rolling_window_forgets_and_an_expanding_one_does_not(prices):
+    rolling, expanding = (plan_of(prices, window=window).fold_table() for window in ("rolling", "expanding"))
+    assert (rolling["test_start"] - rolling["train_start"]).dt.days.between(725, 733).all()
+    assert expanding["train_start"].nunique() == 1
+
+
+def test_a_halted_symbols_labels_that_end_in_the_test_window_are_not_trained_on(prices):
+    start, close = 1_000, prices.close.copy()
+    close.iloc[start - 30 : start, 0] = np.nan
+    halted = finmlp.load_prices(close)
+    config = {"target": {"horizon": 5}, "delist_after": 40, "walk_forward": {"start": str(prices.dates[start])}}
+    plan = prepare(config, halted)
+    trained = halted.rows[plan.folds[0].training_rows(plan.timeline)].to_frame(index=False)
+    own_dates = close.iloc[: start + 1, 0].dropna().index
+    assert trained.groupby("symbol")["date"].max().iloc[0] == own_dates[-7]
+
+
+def test_held_out_blocks_share_no_bar_with_the_rows_that_are_fitted(prices):
+    plan = plan_of(prices, horizon=21)
+    date, end = plan.timeline.date, plan.labels.end
+    splits = plan.timeline.splits(rows := plan.folds[-1].training_rows(plan.timeline))
+    assert sorted(np.concatenate([held_out for _, held_out in splits])) == rows.tolist()
+    for fitted, held_out in splits:
+        overlap = (date[fitted, None] < end[held_out]) & (date[held_out] < end[fitted, None])
+        assert not overlap.any()
+        assert len(fitted) > 0.7 * len(rows)
+
+
+def test_folds_do_not_depend_on_how_long_the_data_is(prices):
+    whole, cut = (plan_of(each).fold_table() for each in (prices, prices.until(prices.dates[1_200])))
+    pd.testing.assert_frame_equal(whole[: len(cut) - 2], cut[:-2])
+
+
+def test_too_little_history_suggests_spans_that_do_fit(prices):
+    short = replace(prices).until(prices.dates[500])
+    with pytest.raises(finmlp.DataError, match=r"has 501 bars, but the first fold needs .* 5y of training") as error:
+        prepare({}, short)
+    assert len(prepare({}, short, re.findall(r"--set (\S+)", str(error.value))).folds) > 2
