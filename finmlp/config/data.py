@@ -108,6 +108,11 @@ class Source(Reading):
     yahoo: Names | None = None
     """Symbols to download from Yahoo Finance."""
 
+    @property
+    def has_source(self) -> bool:
+        """Whether these settings say where the values come from."""
+        return any(getattr(self, key, None) is not None for key in SOURCES)
+
     @model_validator(mode="after")
     def _one_source(self) -> Self:
         given = [key for key in SOURCES if getattr(self, key, None) is not None]
@@ -122,15 +127,15 @@ class OutsideConfig(Source):
     lag: Duration
     """How long after its date a value is published: `0d` for a market's close, `90d` for a quarter's accounts."""
     stale_after: Duration | None = None
-    """How long a published value is carried forward. By default three of the series' own periods, or 10 days if more."""
+    """How long a published value is carried forward. By default three of its periods, or 10 days if more."""
     use: Names | None = None
     """The columns or symbols to take. All of them by default."""
     by_symbol: bool | None = None
-    """Whether each symbol takes only its own values. By default it does if the file names symbols of the prices."""
+    """Whether each symbol takes only its own values. By default so if the file names them and holds no price bars."""
 
     @model_validator(mode="after")
-    def _has_source(self) -> Self:
-        if self.path is None and self.yahoo is None:
+    def _needs_source(self) -> Self:
+        if not self.has_source:
             raise mistake("the series has no source. Give it a path or yahoo symbols.")
         if self.yahoo and self.by_symbol:
             raise mistake("symbols from yahoo are given to every symbol. Remove this setting.", "by_symbol")

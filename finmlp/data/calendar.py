@@ -54,5 +54,11 @@ def days_a_week(dates: pd.DatetimeIndex) -> int:
     return int((counts >= counts.max() / 2).sum())
 
 
+def show_length(length: pd.Timedelta) -> str:
+    """A length of time for people to read, in the largest unit that it fills: 3d, 1.5h."""
+    unit = next((unit for unit in ("D", "h", "min") if length >= pd.Timedelta(1, unit)), "s")
+    return f"{round(length / pd.Timedelta(1, unit), 1):g}{unit.lower()}"
+
+
 def _bars_by_day(dates: pd.DatetimeIndex) -> pd.Series:
     return dates[: dates.searchsorted(dates[0].normalize() + FIRST_DAYS * DAY)].normalize().value_counts()

@@ -23,7 +23,7 @@ from finmlp.data.selection import select
 from finmlp.data.soundness import positive, refuse_mixed_bars
 from finmlp.data.store import is_saved, read_saved
 from finmlp.data.synthetic import synthetic_market
-from finmlp.data.yahoo import download
+from finmlp.data.yahoo import INTRADAY, download
 from finmlp.errors import ConfigError, listing
 from finmlp.execution import Fill
 
@@ -43,6 +43,8 @@ class Loaded:
     name: str
     accounts: Sequence[Account] = ()
     """How each table was read. There are none where nothing had to be inferred."""
+    in_utc: bool | None = None
+    """Whether its times are known to be in UTC, or known to have no zone."""
 
 
 def load_prices(source: PriceSource | None = None, **settings: Any) -> Prices:
@@ -58,13 +60,14 @@ def load_data(config: DataConfig, fill: Fill = "next_close", prices: PriceSource
 def load(config: DataConfig, fill: Fill = "next_close", source: PriceSource | None = None) -> Loaded:
     """`load_data`, with an account of the reading."""
     loaded = _from_config(config, fill) if source is None else _from_source(source, config)
-    prices = positive(select(loaded.prices, config), loaded.name)
+    prices = positive(select(loaded.prices, config, replaced=source is not None and config.has_source), loaded.name)
     # Joined first, so that a longer bar holds what was known at its last close and not at its stamp.
-    outside = (_saved_outside(prices, config.joined) if config.joined else {}) | join_outside(prices, config)
+    outside = _saved_outside(prices, config.joined) if config.joined else {}
+    outside |= join_outside(prices, config, loaded.in_utc)
     if outside:
         prices = replace(prices, outside={**prices.outside, **outside})
     if period := config.resample or _FROM_DAILY.get(config.interval):
-        prices = resample(prices, period)
+        prices = resample(prices, period, config.timezone if loaded.in_utc else None)
     if loaded.accounts:
         refuse_mixed_bars(prices)
     if config.periods_per_year:
@@ -76,7 +79,8 @@ def _from_config(config: DataConfig, fill: Fill) -> Loaded:
     if config.synthetic:
         return Loaded(synthetic_market(**config.synthetic.model_dump(), fill=fill).prices, "the synthetic market")
     if config.yahoo:
-        return Loaded(download(config.yahoo, config.interval, config.cache, config.start, config.end), "Yahoo")
+        prices = download(config.yahoo, config.interval, config.cache, config.start, config.end)
+        return Loaded(prices, "Yahoo", in_utc=config.interval in INTRADAY or None)
     if config.path:
         return _from_source(config.path, config)
     raise ConfigError("data: there are no prices. Set data.path, data.yahoo or data.synthetic.")
@@ -94,7 +98,7 @@ def _from_source(source: PriceSource, config: DataConfig) -> Loaded:
             return Loaded(Prices(**read_saved(files[0])), name)  # type: ignore[arg-type]
         source = files
     grid = read_grid(source, config)
-    return Loaded(adjusted_prices(grid.fields), name, grid.accounts)
+    return Loaded(adjusted_prices(grid.fields), name, grid.accounts, grid.in_utc)
 
 
 def _saved_outside(prices: Prices, path: Path) -> dict[str, pd.DataFrame]:

@@ -15,6 +15,7 @@ from finmlp.data.prices import Prices, show_date
 from finmlp.data.reading.grid import Grid, read_grid
 from finmlp.data.reading.layout import Wanted
 from finmlp.data.reading.words import plain
+from finmlp.data.reading.zones import common_clock
 from finmlp.data.series import is_bars, value_fields
 from finmlp.data.yahoo import download
 from finmlp.errors import DataError, listing, suggestion
@@ -35,12 +36,15 @@ class _Published:
     values: pd.DataFrame
 
 
-def join_outside(prices: Prices, config: DataConfig) -> dict[str, pd.DataFrame]:
-    """Each of `config.outside`'s series, shaped like `prices.close`. Of several from one source, each is name_column."""
+def join_outside(prices: Prices, config: DataConfig, in_utc: bool | None) -> dict[str, pd.DataFrame]:
+    """Each of `config.outside`'s series, shaped like `prices.close`. Several from one source are each name_column.
+
+    `in_utc` says whether the prices' times are known to be in UTC.
+    """
     joined = {}
     for name, settings in config.outside.items():
         try:
-            found = list(_published(prices, settings, config))
+            found = list(_published(prices, settings, config, in_utc))
             for series in found:
                 joined[name if len(found) == 1 else f"{name}_{series.label}"] = _join(series, prices, settings)
         except DataError as error:
@@ -50,13 +54,16 @@ def join_outside(prices: Prices, config: DataConfig) -> dict[str, pd.DataFrame]:
     return joined
 
 
-def _published(prices: Prices, settings: OutsideConfig, config: DataConfig) -> Iterator[_Published]:
+def _published(
+    prices: Prices, settings: OutsideConfig, config: DataConfig, in_utc: bool | None
+) -> Iterator[_Published]:
     if settings.yahoo:
         interval = config.interval if config.yahoo and prices.calendar.size == "intraday" else "1d"
         closes = download(settings.yahoo, interval, config.cache, None, config.end).close
         yield from _market_wide({"": closes}, settings)
         return
     grid = read_grid(list(settings.path or ()), settings, Wanted(settings.use or (), several=True))
+    common_clock({"the prices": in_utc, grid.accounts[0].name: grid.in_utc})
     fields = value_fields(grid) if not set(settings.use or ()) & set(grid.fields) else grid.fields
     if is_bars(grid):
         fields = {name: frame.set_axis(_closing_days(frame.index)) for name, frame in fields.items()}

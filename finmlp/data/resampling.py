@@ -15,9 +15,14 @@ _LENGTHS = {"min": DAY / 1440, "h": DAY / 24, "d": DAY, "w": 7 * DAY, "mo": 30.5
 _COMBINED = {"open": "first", "high": "max", "low": "min", "close": "last", "volume": "sum"}
 
 
-def resample(prices: Prices, period: Span) -> Prices:
-    """Bars of one `period` each, without a last one that is unfinished. Bars that are so long already stay as they are."""
+def resample(prices: Prices, period: Span, zone: str | None = None) -> Prices:
+    """Bars of one `period` each, less an unfinished last one. Bars that are so long already stay as they are.
+
+    With a `zone`, the prices' times are in UTC and days are that zone's.
+    """
     dates = prices.dates
+    if zone and period.unit not in ("min", "h"):
+        dates = dates.tz_localize("UTC").tz_convert(zone).tz_localize(None)
     length, bar = period.count * _LENGTHS[period.unit], bar_length(dates)
     if bar > 1.2 * length:
         raise DataError(

@@ -13,8 +13,15 @@ from finmlp.data.prices import Prices, show_date
 from finmlp.errors import DataError, suggestion
 
 
-def select(prices: Prices, config: DataConfig) -> Prices:
-    """The bars that `symbols`, `start`, `end` and `exclude` leave, without any date or symbol that has none."""
+def select(prices: Prices, config: DataConfig, replaced: bool = False) -> Prices:
+    """The bars that `symbols`, `start`, `end` and `exclude` leave, without any date or symbol that has none.
+
+    Prices that have `replaced` the config's own, as the last few days' do, may lack symbols that it names.
+    """
+    if replaced:
+        symbols = tuple(prices.symbols.intersection(config.symbols or ())) or config.symbols
+        exclude = tuple(rule for rule in config.exclude if rule.symbol is None or rule.symbol in prices.symbols)
+        config = config.model_copy(update={"symbols": symbols, "exclude": exclude})
     present = prices.close.notna().to_numpy()
     kept = present & between(prices.dates, config.start, config.end)[:, None]
     if config.symbols:

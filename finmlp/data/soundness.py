@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from finmlp.data.calendar import DAY, FIRST_BARS
+from finmlp.data.calendar import DAY, FIRST_BARS, show_length
 from finmlp.data.prices import Prices, show_date
 from finmlp.errors import DataError
 
@@ -44,17 +44,11 @@ def refuse_mixed_bars(prices: Prices) -> None:
     fine, coarse = usual.argmin(), shortest.argmax()
     if shortest[coarse] >= usual[fine] * (4 if usual[fine] >= DAY.total_seconds() else 2):
         symbols = prices.symbols[enough]
+        short, long = (show_length(pd.Timedelta(seconds=usual[at])) for at in (fine, coarse))
         raise DataError(
-            f"the bars differ in size: {symbols[fine]}'s are {_length(usual[fine])} apart and {symbols[coarse]}'s "
-            f"{_length(usual[coarse])}. Set data.resample to the longer, or drop one with data.exclude."
+            f"the bars differ in size: {symbols[fine]}'s are {short} apart and {symbols[coarse]}'s {long}. "
+            "Set data.resample to the longer, or drop one with data.exclude."
         )
-
-
-def _length(seconds: float) -> str:
-    unit, size = next(
-        (unit, size) for unit, size in (("d", 86_400), ("h", 3_600), ("min", 60), ("s", 0)) if seconds >= size
-    )
-    return f"{seconds / (size or 1):g}{unit}"
 
 
 def _not_positive(prices: Prices, faulty: np.ndarray, name: str) -> str:

@@ -76,10 +76,10 @@ def _moments(microseconds: NDArray[np.float64]) -> Moments:
 
 def _typed(cells: pa.ChunkedArray) -> Stamps:
     if not getattr(cells.type, "tz", None):
-        return _unzoned(cells.cast(pa.timestamp("us"), safe=False).to_numpy(), "dates")
+        return _unzoned(cells.cast(pa.timestamp("us"), safe=False).to_numpy(), "stored as dates")
     zoned = pd.DatetimeIndex(cells.to_pandas()).as_unit("us")
     wall = zoned.tz_localize(None).to_numpy()
-    return Stamps(wall, (wall - zoned.tz_convert(None).to_numpy()).astype(float), f"dates in {cells.type.tz}")
+    return Stamps(wall, (wall - zoned.tz_convert(None).to_numpy()).astype(float), f"stored as dates in {cells.type.tz}")
 
 
 def _text(cells: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -4,6 +4,7 @@ import csv
 import logging
 import re
 from collections import Counter
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -17,44 +18,47 @@ log = logging.getLogger(__name__)
 
 DELIMITERS = "\t;|, "  # the later ones also turn up inside cells
 LONGEST_LINE = 1 << 20
-_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n|$)")
-_WRAPPED = re.compile(r'"((?:[^"]|"")*[,;\t](?:[^"]|"")*)"[,;]*')
-_COMMA_IN_DATE = re.compile(r"((?:^|,)[A-Z][a-z]{2,8}\.? \d{1,2}),( \d{4})", re.MULTILINE)
+_LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n|$)")
+_WRAPPED = re.compile(rb'"((?:[^"]|"")*[,;\t](?:[^"]|"")*)"[,;]*')
+_COMMA_IN_DATE = re.compile(rb"((?:^|,)[A-Z][a-z]{2,8}\.? \d{1,2}),( \d{4})", re.MULTILINE)
 
 
-def read_delimited(text: str, name: str, date_header: str | None) -> Table:
-    """The table in `text`, under whichever delimiter sets its dates apart."""
-    text = _mended(text.removeprefix("\ufeff"))
+def read_delimited(text: bytes, name: str, date_header: str | None) -> Table:
+    """The table in UTF-8 `text`, under whichever delimiter sets its dates apart."""
+    text = _mended(text.removeprefix("\ufeff".encode()))
     head = _head(text)
     if any(len(line) > LONGEST_LINE for line in head):
         raise DataError(f"{name} has a line of over {LONGEST_LINE:,} characters. Save it with a line for each date.")
-    rows = {mark: [_cells(line, mark) for line in head] for mark in DELIMITERS if any(mark in line for line in head)}
+    rows = {mark: [_cells(line, mark) for line in head] for mark in _delimiters(head)}
     found = {mark: find_data(cells, date_header) for mark, cells in rows.items()}
     most = max(map(len, found.values()), default=0)
     if not most:
-        raise NoTableError(_no_table(text, name))
+        raise NoTableError(_no_table("".join(head), name))
     delimiter = next(mark for mark, data in found.items() if 2 * len(data) > most)
     start, data = found[delimiter][0], [rows[delimiter][at] for at in found[delimiter]]
 
-    body = text[sum(map(len, head[:start])) :]
+    body = text[len("".join(head[:start]).encode()) :]
     if delimiter == " ":
-        body = re.sub(r"(?m)^ +| +(?=\r?$)|(?<= ) +", "", body)
+        body = re.sub(rb"(?m)^ +| +(?=\r?$)|(?<= ) +", b"", body)
     elif any(f'{delimiter} "' in line for line in head):
-        body = re.sub(rf'(?<=[{delimiter}]) +(?=")', "", body)
+        body = re.sub(rf'(?<=[{delimiter}]) +(?=")'.encode(), b"", body)
     usual = Counter(map(len, data)).most_common(1)[0][0]
     header = _aligned(rows[delimiter][:start], data[0])
     named = max(map(len, header), default=0)
     width = max(usual, named)
-    columns, lines = _columns(body.encode(), delimiter, usual, width, name, start)
+    columns, lines = _columns(body, delimiter, usual, width, name, start)
     table = Table(name, "", padded(header, width), columns, lines, delimiter)
     if any(role_of(cell) for row in header for cell in row):
         _refuse_overflow(table, named)
     return table
 
 
-def _head(text: str) -> list[str]:
-    lines = (match[0] for match in _LINE.finditer(text))
-    return [line for line, _ in zip(lines, range(HEAD_ROWS), strict=False)]
+def _head(text: bytes) -> list[str]:
+    return [match[0].decode() for match in islice(_LINE.finditer(text), HEAD_ROWS)]
+
+
+def _delimiters(head: list[str]) -> list[str]:
+    return [mark for mark in DELIMITERS if any(mark in line for line in head)]
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
@@ -64,13 +68,13 @@ def _cells(line: str, delimiter: str) -> list[str]:
         return []
 
 
-def _mended(text: str) -> str:
+def _mended(text: bytes) -> bytes:
     """Undo what a spreadsheet does to a file that it opened as one column: each line quoted as a single cell."""
     lines = [line.strip() for line in _head(text) if line.strip()]
-    if 2 * sum(bool(_WRAPPED.fullmatch(line)) for line in lines) > len(lines):
+    if 2 * sum(bool(_WRAPPED.fullmatch(line.encode())) for line in lines) > len(lines):
         unwrapped = ((_WRAPPED.fullmatch(line), line) for line in text.splitlines())
-        text = "\n".join(match[1].replace('""', '"') if match else line for match, line in unwrapped) + "\n"
-    return _COMMA_IN_DATE.sub(r"\1\2", text) if _COMMA_IN_DATE.search("".join(_head(text))) else text
+        text = b"\n".join(match[1].replace(b'""', b'"') if match else line for match, line in unwrapped) + b"\n"
+    return _COMMA_IN_DATE.sub(rb"\1\2", text) if _COMMA_IN_DATE.search(text, 0, 10_000) else text
 
 
 def _no_table(text: str, name: str) -> str:

@@ -13,6 +13,7 @@ from finmlp.data.prices import show_date
 from finmlp.data.reading.layout import Wanted
 from finmlp.data.reading.records import Account, Records, read_records
 from finmlp.data.reading.sources import MOST_CELLS, TableSource, read_tables
+from finmlp.data.reading.zones import common_clock
 from finmlp.errors import DataError
 
 
@@ -22,12 +23,14 @@ class Grid:
 
     fields: dict[str, pd.DataFrame]
     accounts: list[Account]
+    in_utc: bool | None
+    """Whether times are known to be in UTC. None for dates."""
 
 
 def read_grid(source: TableSource, reading: Reading, wanted: Wanted | None = None) -> Grid:
     """The prices in `source`, or the other series that is `wanted`. Rows that repeat must agree."""
     tables = [read_records(table, reading, wanted) for table in read_tables(source, reading)]
-    _refuse_mixed_clocks(tables)
+    in_utc = common_clock({table.account.name: table.dates.in_utc for table in tables})
     row, dates = pd.factorize(np.concatenate([table.dates.values for table in tables]), sort=True)
     symbols = pd.Index(sorted({symbol for table in tables for symbol in table.symbols}), name="symbol")
     if len(dates) * len(symbols) > MOST_CELLS:
@@ -52,7 +55,7 @@ def read_grid(source: TableSource, reading: Reading, wanted: Wanted | None = Non
         if repeats:
             _refuse_conflicts(name, values, holders)
         fields[name] = pd.DataFrame(values.reshape(len(symbols), -1).T, index, symbols, copy=False)
-    return Grid(fields, [table.account for table in tables])
+    return Grid(fields, [table.account for table in tables], in_utc)
 
 
 def _any_repeat(cells: Sequence[NDArray[Any]], size: int) -> bool:
@@ -60,15 +63,6 @@ def _any_repeat(cells: Sequence[NDArray[Any]], size: int) -> bool:
     for cell in cells:
         taken[cell] = True
     return bool(np.count_nonzero(taken) < sum(cell.size for cell in cells))
-
-
-def _refuse_mixed_clocks(tables: Sequence[Records]) -> None:
-    names = {table.dates.in_utc: table.account.name for table in tables}
-    if True in names and False in names:
-        raise DataError(
-            f"the times in {names[True]} name their zone and those in {names[False]} do not, so they cannot be lined "
-            "up. Set data.timezone to the zone of the second."
-        )
 
 
 def _refuse_conflicts(name: str, laid: NDArray[np.float64], holders: Sequence[tuple[Records, NDArray[Any]]]) -> None:

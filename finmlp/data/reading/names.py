@@ -6,8 +6,7 @@ _BOILERPLATE = (
     r"historical|history|historic|data|prices?|quotes?|stock|etf|daily|weekly|monthly|hourly|ohlcv?|export|copy"
     r"|dados|datos|hist[oó]ricos|historische|daten"
 )
-_EDGE = r"(?<![^\W_])(?:{})(?![^\W_])"
-_NOISE = re.compile(_EDGE.format(rf"(?:{_BOILERPLATE})+"), re.IGNORECASE)
+_NOISE = re.compile(rf"(?<![^\W_])(?:{_BOILERPLATE})+(?![^\W_])[ _-]*", re.IGNORECASE)
 _INTERVAL = r"\d{1,3}(?:m|min|h|d|w|wk|mo)|[MHDW]\d{1,2}|[dwm]|part ?\d+"
 _TAIL = re.compile(rf"(?:[ _-]+(?:{_INTERVAL})| ?\(\d+\))+$")
 
@@ -24,6 +23,9 @@ def symbol_from_name(stem: str, folder: str, years: tuple[int, int]) -> str:
     if re.fullmatch(rf"{years[0]}(?:[-_]\d\d){{0,2}}", stem) and years[0] == years[1] and folder:
         return folder
     undated = re.sub(rf"(?<=.)[ _-]+(?:{dated})(?![^\W_]).*", "", stem)
-    # A word in capitals may be a ticker, as DATA is.
-    bare = _NOISE.sub(lambda word: word[0] if word[0].isupper() else "", undated).strip(" _-")
-    return _TAIL.sub("", bare).strip(" _-") or undated
+    return _TAIL.sub("", without_boilerplate(undated)).strip(" _-") or undated
+
+
+def without_boilerplate(name: str) -> str:
+    """`name` less words such as "history". A word in capitals stays, since it may be a ticker, as DATA is."""
+    return _NOISE.sub(lambda word: word[0] if word[0].isupper() else "", name).strip(" _-")

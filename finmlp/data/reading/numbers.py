@@ -10,11 +10,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from finmlp.data.reading.spelling import digits_pattern, is_missing, marks_that_fit, match_number, parse_number
+from finmlp.data.reading.spelling import (
+    CURRENCY_SIGNS,
+    SCALES,
+    digits_pattern,
+    is_missing,
+    marks_that_fit,
+    match_number,
+    parse_number,
+)
 from finmlp.data.reading.table import Table, is_text
 from finmlp.errors import DataError, listing
 
 _EITHER_WAY = r"^\D*[1-9]\d{0,2}[.,]\d{3}\D*$"
+_ORNAMENTS = ("scale", "power", "bracket", "after", "inner")
 _PLAIN = re.compile(r"[-+]?\d*\.?\d+(?:[eE][-+]?\d+)?")
 
 
@@ -149,15 +158,18 @@ def _proven(cells: Iterable[str]) -> str | None:
 
 def _parse_like(cells: pa.ChunkedArray, sample: Sequence[str], mark: str) -> NDArray[np.float64]:
     """The values of those cells that are written as the sample is, all at once. The rest are NaN."""
-    first = next((parts for cell in sample if (parts := match_number(cell))), None)
-    cells = pc.utf8_trim_whitespace(cells)
-    if first and not any(first[part] for part in ("scale", "power", "bracket", "after", "inner")):
-        currency = {first.string[: first.start("digits")].strip("-+ "), first.string[first.end("digits") :].strip()}
-        for sign in currency - {""}:
-            cells = pc.utf8_trim_whitespace(pc.replace_substring(cells, sign, ""))
+    spelt = [parts for cell in sample if (parts := match_number(cell))]
+    simple = (parts for parts in spelt if not any(parts[part] for part in _ORNAMENTS))
+    around = {side.strip("-+ ") for parts in simple for side in parts.string.split(parts["digits"])}
+    for currency in sorted(around - {"", *CURRENCY_SIGNS}):
+        cells = pc.replace_substring(cells, currency, "")
+    cells = pc.utf8_trim(cells, f" \t\u00a0\u202f{CURRENCY_SIGNS}")
+
     groups = {*re.findall(r"(?<=\d)[' \u00a0\u202f\u2019](?=\d)", "|".join(sample)), "," if mark == "." else "."}
-    fits = pc.match_substring_regex(cells, rf"^-?{digits_pattern(mark, ''.join(groups))}$")
-    cells = pc.if_else(pc.and_(fits, pc.invert(pc.is_in(cells, pa.array(["", "-", mark, f"-{mark}"])))), cells, None)
-    for group in groups:
-        cells = pc.replace_substring(cells, group, "")
-    return _floats(cells if mark == "." else pc.replace_substring(cells, ",", "."))
+    scales = {parts["scale"] for parts in spelt if len(parts["scale"] or "") == 1}
+    fits = pc.match_substring_regex(cells, rf"^-?{digits_pattern(mark, ''.join(groups))}(?:{'|'.join(scales)})?$")
+    cells = cells if pc.all(fits).as_py() else pc.if_else(fits, cells, None)
+    changes = dict.fromkeys(groups, "") | {scale: f"e{SCALES[scale.lower()]}" for scale in scales}
+    for written, meant in (changes | ({",": "."} if mark == "," else {})).items():
+        cells = pc.replace_substring(cells, written, meant)
+    return _floats(cells)

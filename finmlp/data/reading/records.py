@@ -22,14 +22,16 @@ from finmlp.errors import DataError
 
 CLOSES = ("close", "adj_close")
 
+Uses = tuple[tuple[str, tuple[str, ...]], ...]
+"""What columns were taken for, each with their headers."""
+
 
 @dataclass(frozen=True)
 class Account:
     """How a table was read, for people to check."""
 
     name: str
-    columns: tuple[tuple[str, str], ...]
-    """Each column's header, and what it was taken for."""
+    columns: Uses
     named_symbols: bool
     symbol_column: bool
     from_words: bool
@@ -136,10 +138,13 @@ def _read_symbols(table: Table, column: int) -> tuple[list[str], NDArray[Any]]:
     return symbols, by_row
 
 
-def _describe(layout: Layout, spelling: str, marks: set[str]) -> tuple[tuple[str, str], ...]:
-    comma = ", with a decimal comma" if marks == {","} else ""
+def _describe(layout: Layout, spelling: str, marks: set[str]) -> Uses:
     uses = {layout.date: f"date ({spelling})", layout.time: "time of day", layout.symbol: "symbol"}
     for name, columns in layout.fields.items():
-        field = name.replace("adj_", "adjusted ") + comma
-        uses |= {at: field if owner is None else f"{field} of {owner}" for owner, at in columns.items()}
-    return tuple((title, uses.get(at, "not used")) for at, title in enumerate(layout.titles))
+        notes = [name.replace("adj_", "adjusted ") or "value"]
+        notes += ["of the symbol in its header"] * (None not in columns) + ["(decimal comma)"] * (marks == {","})
+        uses |= dict.fromkeys(columns.values(), " ".join(notes))
+    titles: dict[str, dict[str, None]] = {}
+    for at, title in enumerate(layout.titles):
+        titles.setdefault(uses.get(at, "not used"), {})[title] = None
+    return tuple((use, tuple(headed)) for use, headed in titles.items())

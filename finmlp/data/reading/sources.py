@@ -1,6 +1,7 @@
 """From files, folders, globs, archives, workbooks and DataFrames to tables."""
 
 import bz2
+import codecs
 import glob
 import gzip
 import io
@@ -11,6 +12,7 @@ import re
 import warnings
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -24,6 +26,7 @@ import pyarrow.parquet as pq
 
 from finmlp.config.data import Reading
 from finmlp.data.reading.delimited import read_delimited
+from finmlp.data.reading.names import without_boilerplate
 from finmlp.data.reading.table import HEAD_ROWS, NoTableError, Table, find_data, padded
 from finmlp.errors import DataError, listing, suggestion
 
@@ -56,11 +59,16 @@ def read_tables(source: TableSource, reading: Reading) -> Iterator[Table]:
         return
     paths = find_files(source)
     passed: list[tuple[Path, NoTableError]] = []
+    namesakes = Counter(path.name for path in paths)
     for path in paths:
+        stem = path.name.partition(".")[0]
+        known_as = path.absolute()
+        if namesakes[path.name] > 1 and not without_boilerplate(stem):  # as AAPL/daily.csv beside MSFT/daily.csv
+            known_as = known_as.with_name(path.name.replace(stem, known_as.parent.name, 1))
         try:
             with _reporting_damage(str(path)), path.open("rb") as stream:
                 _refuse_large(path.stat().st_size, str(path))
-                yield from _stream_tables(stream, path.absolute(), str(path), reading)
+                yield from _stream_tables(stream, known_as, str(path), reading)
         except NoTableError as error:
             passed.append((path, error))
     if len(passed) == len(paths):
@@ -184,7 +192,8 @@ def _archive_tables(stream: IO[bytes], path: PurePath, name: str, reading: Readi
 
 def _text_tables(stream: IO[bytes], name: str, reading: Reading) -> Iterable[Table]:
     try:
-        text = stream.read().decode(reading.encoding)
+        pieces = codecs.iterdecode(iter(lambda: stream.read(1 << 18), b""), reading.encoding)
+        text = b"".join(piece.encode() for piece in pieces)
     except UnicodeError:
         raise DataError(
             f"{name} is not {reading.encoding} text. Set data.encoding to the one that it was saved in, such as "

@@ -17,13 +17,14 @@ MISSING = frozenset(
 CURRENCY_SIGNS = "$€£¥₹₩₽₺₪฿"
 ORDERS = {"ymd": "%Y-%m-%d", "dmy": "%d/%m/%Y", "mdy": "%m/%d/%Y"}
 
-_SCALES = {"k": 3, "m": 6, "mn": 6, "mio": 6, "b": 9, "bn": 9, "mrd": 9, "t": 12, "万": 4, "亿": 8, "%": -2}
+SCALES = {"k": 3, "m": 6, "mn": 6, "mio": 6, "b": 9, "bn": 9, "mrd": 9, "t": 12, "万": 4, "亿": 8, "%": -2}
 _CURRENCY = rf"[A-Z]{{0,3}}[{CURRENCY_SIGNS}]|Rs\.?|kr\.?|Fr\.|zł|Kč|元|円"
 _NUMBER = re.compile(
     rf"(?P<bracket>\()?(?P<sign>[-+])? ?(?:{_CURRENCY}|[A-Z]{{3}} )? ?(?P<inner>[-+(])?"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?[.,]?)(?:[eE](?P<power>[-+]?\d{1,3}))?"
-    rf" ?(?P<scale>(?i:{'|'.join(_SCALES)}))?\.? ?(?:{_CURRENCY}|[A-Z]{{3}}|p)?(?P<after>-)?\)?"
+    rf" ?(?P<scale>(?i:{'|'.join(SCALES)}))?\.? ?(?:{_CURRENCY}|[A-Z]{{3}}|p)?(?P<after>-)?\)?"
 )
+_NO_DATE = re.compile(r"[-+]?(?:\d{1,7}|\d*(?:\.\d*[1-9]\d*|,\d*)|\d{0,8}\.0*|[\d ]+ \d{3})|.*[;|\t].*", re.DOTALL)
 _LOOKALIKES = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2019": "'"})
 _EPOCH = dt.date(1970, 1, 1).toordinal()
 _COMPACT = {"ymd": (4, 2, 2), "dmy": (2, 2, 4), "mdy": (2, 2, 4)}
@@ -31,7 +32,8 @@ _COMPACT = {"ymd": (4, 2, 2), "dmy": (2, 2, 4), "mdy": (2, 2, 4)}
 
 def digits_pattern(mark: str, group: str) -> str:
     """A regular expression for digits with this decimal mark, and any thousands (or lakhs) set off by `group`."""
-    return rf"(?:\d*|[1-9]\d{{0,2}}(?:[{group}]\d{{2,3}})*[{group}]\d{{3}})(?:[{mark}]\d*)?"
+    whole = rf"\d+|[1-9]\d{{0,2}}(?:[{group}]\d{{2,3}})*[{group}]\d{{3}}"
+    return rf"(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+)"
 
 
 _DIGITS = {".": re.compile(digits_pattern(".", ",' ")), ",": re.compile(digits_pattern(",", ".' "))}
@@ -65,7 +67,7 @@ def parse_number(cell: str, mark: str) -> float | None:
     if not (parts and _DIGITS[mark].fullmatch(parts["digits"])):
         return math.nan if is_missing(cell) else None
     digits = re.sub(rf"[^\d{mark}]", "", parts["digits"]).replace(",", ".")
-    value = float(f"{digits}e{int(parts['power'] or 0) + _SCALES.get((parts['scale'] or '').lower(), 0)}")
+    value = float(f"{digits}e{int(parts['power'] or 0) + SCALES.get((parts['scale'] or '').lower(), 0)}")
     negative = parts["bracket"] or parts["after"] or "-" in (parts["sign"], parts["inner"]) or parts["inner"] == "("
     return -value if negative else value
 
@@ -83,10 +85,10 @@ def parse_day(text: str, order: str) -> int | None:
 def looks_like_date(cell: str) -> bool:
     """Whether a cell could be a date even with no header to say so. Short numbers could be anything."""
     cell = unquoted(cell)
+    if len(cell) > 60 or _NO_DATE.fullmatch(cell):
+        return False
     if re.fullmatch(r"-?\d{9,19}(\.0+)?|\d{8}[ T]\d{4,9}Z?", cell):
         return True
-    if len(cell) > 60 or re.search(r"[;|\t]", cell) or re.fullmatch(r"[-+]?(\d{1,7}|\d*[.,]\d*|[\d ]+ \d{3})", cell):
-        return False
     day = re.sub(r"[T\s,_]+\d{1,2}:\d\d[\w\s:.+()/-]*$", "", cell)
     return not re.search(r",\d{1,3}\b", day) and any(parse_day(day, order) is not None for order in ORDERS)
 

@@ -1,5 +1,6 @@
 """From stamps as they are written to the dates that prices are filed under."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,6 +46,17 @@ def file_dates(stamps: Stamps, symbol: NDArray[Any], timezone: str | None, keep_
     for row in np.flatnonzero(placed.isna() & ~zoned)[:1]:
         raise DataError(f"{name}: the clocks in {timezone} skip {pd.Timestamp(wall[row])}. Check data.timezone.")
     return Dates(np.where(zoned, utc, placed.to_numpy()), True)
+
+
+def common_clock(in_utc: Mapping[str, bool | None]) -> bool | None:
+    """The `in_utc` of several sources, by name. Times with a zone and times without cannot be lined up."""
+    names = {clock: name for name, clock in in_utc.items() if clock is not None}
+    if len(names) > 1:
+        raise DataError(
+            f"the times in {names[True]} have a zone and those in {names[False]} do not, so they cannot be lined up. "
+            "Give the zone of the second as its timezone setting, such as data.timezone: America/New_York."
+        )
+    return next(iter(names), None)
 
 
 def _day(moments: Moments) -> Moments:
