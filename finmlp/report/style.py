@@ -81,12 +81,21 @@ class Chart(Figure):
 
 
 def new_figure(
-    title: str, width: float = HALF, height: float = 2.9, left: float = 0.55, xlabel: str = "", grid: str = "y"
+    title: str,
+    width: float = HALF,
+    height: float = 2.9,
+    left: float = 0.55,
+    xlabel: str = "",
+    grid: str = "y",
+    below: float = 0.0,
 ) -> tuple[Figure, Axes]:
-    """A figure with one plot under its title. Sizes are in inches; `left` is the room for the y axis's labels."""
+    """A figure with one plot under its title.
+
+    Sizes are in inches: `left` is the room for the y axis's labels, and `below` is more room for tall ones under x.
+    """
     figure = Chart((width, height))
     axes = figure.add_axes((0.1, 0.1, 0.8, 0.8))
-    margins = [[left, 0.5 if xlabel else 0.42], [-0.2, -0.6]]
+    margins = [[left, below + (0.5 if xlabel else 0.42)], [-0.2, -0.6]]
 
     def place(*_: object) -> Bbox:
         size = figure.get_size_inches()

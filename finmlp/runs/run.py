@@ -1,5 +1,6 @@
 """A finished run folder, opened."""
 
+import html
 import json
 import os
 from collections.abc import Callable, Sequence
@@ -16,9 +17,10 @@ from finmlp.config.schema import Config
 from finmlp.data.loading import load_data
 from finmlp.data.prices import Prices
 from finmlp.errors import RunError
+from finmlp.files import write_text
 from finmlp.models.factory import load_model
 from finmlp.plan import Plan
-from finmlp.runs.folder import read_manifest
+from finmlp.runs.folder import UNFINISHED, read_manifest
 from finmlp.trading.signals import Signals
 from finmlp.training.results import CURVE_COLUMNS, FoldResult
 
@@ -52,6 +54,16 @@ class Run:
         vars(run).update(parts, plan=plan, config=plan.config, prices=plan.prices)
         return run
 
+    @property
+    def name(self) -> str:
+        """The name of the run's folder."""
+        return (self.path.parent if self.path.name == UNFINISHED else self.path).name
+
+    @property
+    def config_text(self) -> str:
+        """The contents of config.yaml."""
+        return self._read(CONFIG, _read_text)
+
     @cached_property
     def config(self) -> Config:
         """Every setting used."""
@@ -62,6 +74,13 @@ class Run:
         """The contents of metrics.json."""
         metrics: dict[str, Any] = self._read(METRICS, lambda path: json.loads(path.read_bytes()))
         return metrics
+
+    @cached_property
+    def statistics(self) -> dict[str, Any]:
+        """The descriptive statistics beside the verdict. A run that was made with no report computes them now."""
+        from finmlp.evaluation.statistics import describe
+
+        return self.metrics.get("statistics") or describe(self)
 
     @cached_property
     def prices(self) -> Prices:
@@ -125,16 +144,38 @@ class Run:
         max_age: str | None = None,
         capital: float | None = None,
         holdings: Any = None,
+        lot: float = 1.0,
     ) -> pd.DataFrame:
         """Each symbol's latest forecast, and the target weight that the backtest would hold.
 
         `data` is newer prices, as `load_prices` takes them; `refresh` reads the study's own source again instead.
         `overrides` are `key=value` settings of `data` and `backtest`. Prices older than `max_age`, such as "3d", are an
-        error. With `capital`, and `holdings` (a file, or shares by symbol), the table has the orders too.
+        error. With `capital`, and `holdings` (a file, or shares by symbol), the table has the orders too, in
+        multiples of `lot` shares.
         """
         from finmlp.runs.outlook import outlook
 
-        return outlook(self, data, refresh, overrides, max_age, capital, holdings)
+        return outlook(self, data, refresh, overrides, max_age, capital, holdings, lot)
+
+    def save_report(self, path: str | os.PathLike[str]) -> None:
+        """Write the report to `path`, also for a run that was made without one."""
+        page = self._report()
+        try:
+            write_text(Path(path).expanduser(), page)
+        except OSError as error:
+            raise RunError(f"cannot write {path}: {error.strerror or error}. Choose another path.") from error
+
+    def _report(self) -> str:
+        if (self.path / REPORT).exists():
+            return self._read(REPORT, _read_text)
+        from finmlp.report.page import render_report
+
+        return render_report(self)
+
+    def _repr_html_(self) -> str:
+        """The report, in a frame that keeps its styles and the notebook's apart."""
+        style = "width:100%;height:720px;border:1px solid #e4e8ee;resize:vertical"
+        return f'<iframe sandbox title="finmlp report" style="{style}" srcdoc="{html.escape(self._report())}"></iframe>'
 
     def _read(self, name: str, reader: Callable[[Path], T]) -> T:
         path = self.path / name
@@ -147,3 +188,7 @@ class Run:
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r})"
+
+
+def _read_text(path: Path) -> str:
+    return path.read_text(encoding="utf-8")

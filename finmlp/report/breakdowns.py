@@ -1,0 +1,114 @@
+"""A result taken apart: by month, cost, fold and volatility regime. The plots and the page's tables share these."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from finmlp.runs.run import Run
+from finmlp.targets.scores import SCORE_LABELS
+from finmlp.trading.performance import NO_SPREAD, performance
+from finmlp.trading.result import BacktestResult
+
+REGIMES = ("calm", "normal", "turbulent")
+COSTS_TRIED = 7
+MOST_COST_BPS = 200
+
+
+def backtest_of(source: Run | BacktestResult) -> BacktestResult:
+    """A run's backtest, or the backtest itself."""
+    return source.backtest if isinstance(source, Run) else source
+
+
+def rolling_window(result: BacktestResult) -> int:
+    """A year of bars, or a third of the backtest if that is less."""
+    return max(2, min(round(result.simulation.prices.periods_per_year), len(result.returns) // 3))
+
+
+def rolling_sharpe(result: BacktestResult, window: int) -> pd.Series:
+    """The Sharpe ratio of the last `window` bars; NaN where the account stood still."""
+    periods_per_year, risk_free = _year_and_rate(result)
+    bars = (result.returns - risk_free).rolling(window)
+    moved = bars.max() - bars.min() > NO_SPREAD
+    return bars.mean() / bars.std().where(moved) * np.sqrt(periods_per_year)
+
+
+def by_month(result: BacktestResult) -> pd.DataFrame:
+    """Net returns, as years x the months 1 to 12."""
+    net = result.monthly_returns["net"]
+    return net.groupby([net.index.year, net.index.month]).first().unstack().reindex(columns=range(1, 13))
+
+
+def by_cost(result: BacktestResult) -> pd.Series:
+    """The Sharpe ratio of the same orders at each cost a side, in basis points: from none to beyond break-even."""
+    paid, break_even = result.simulation.rules.cost * 10_000, np.nan_to_num(result.metrics["break_even_bps"])
+    most = max(paid, min(max(4 * paid, 1.3 * break_even, 10), MOST_COST_BPS))
+    costs = np.union1d(np.linspace(0, most, COSTS_TRIED), [paid])
+    return pd.Series([_performance(result.at_cost(cost))["sharpe"] for cost in costs], costs)
+
+
+def by_fold(run: Run) -> pd.DataFrame:
+    """The backtest's statistics on the dates of each test fold."""
+    folds, dates = run.metrics["folds"][:-1], run.backtest.returns.index
+    starts = pd.to_datetime([fold["test_start"] for fold in folds], format="ISO8601")
+    # A bar's return comes from decisions made before it.
+    group = starts.searchsorted(dates, side="left") - 1
+    return _by_group(run.backtest, group, [fold["fold"] for fold in folds])
+
+
+def market_volatility(result: BacktestResult) -> pd.Series:
+    """The yearly trailing volatility of the median symbol, at each close of the backtest."""
+    prices = result.simulation.prices
+    traded = prices.volatility.loc[result.equity.index[0] :, result.simulation.orders.columns]
+    return traded.dropna(how="all").median(axis=1).reindex(traded.index) * np.sqrt(prices.periods_per_year)
+
+
+def regime_of(volatility: pd.Series) -> pd.Series:
+    """Which third each date's volatility is in, from 0 (the lowest) to 2, or -1 where it is unknown."""
+    thirds = volatility.quantile([1 / 3, 2 / 3]).to_numpy()
+    return pd.Series(thirds.searchsorted(volatility), volatility.index).where(volatility.notna(), -1)
+
+
+def by_regime(result: BacktestResult) -> pd.DataFrame:
+    """The backtest's statistics on the bars that follow a calm, a normal and a turbulent close."""
+    volatility = market_volatility(result)
+    regime = regime_of(volatility)
+    typical = volatility.groupby(regime).median().reindex(range(len(REGIMES))).to_numpy()
+    return _by_group(result, regime.to_numpy()[:-1], list(REGIMES)).assign(market_volatility=typical)
+
+
+def main_score(run: Run) -> str:
+    """The key of the score that the run's kind of target is first judged by."""
+    return next((key for key in SCORE_LABELS if key in run.metrics["forecast"]["mlp"]), "ic")
+
+
+def known_outcomes(run: Run) -> pd.DataFrame:
+    """The rows of predictions whose outcomes are known."""
+    return run.predictions[run.predictions["actual"].notna()]
+
+
+def score_by(run: Run, groups: pd.Series) -> dict[Any, float]:
+    """The network's main score in each group of its predictions."""
+    key = main_score(run)
+    return {group: run.plan.target.scores(rows, "mlp")[key] for group, rows in known_outcomes(run).groupby(groups)}
+
+
+def _by_group(result: BacktestResult, group: np.ndarray, names: list[str]) -> pd.DataFrame:
+    """A row for each name, from the bars whose `group` is its position."""
+    rows = {}
+    for position, bars in pd.RangeIndex(len(group)).groupby(group).items():
+        if position >= 0:
+            net, gross, benchmark = (_performance(each, bars) for each in (result, result.gross, result.benchmark))
+            totals = (net["total_return"], gross["total_return"])
+            rows[names[position]] = (len(bars), *totals, net["sharpe"], benchmark["sharpe"])
+    columns = ["bars", "net", "gross", "sharpe", "benchmark_sharpe"]
+    return pd.DataFrame.from_dict(rows, orient="index", columns=columns, dtype=float).reindex(names)
+
+
+def _performance(result: BacktestResult, bars: pd.Index | slice = slice(None)) -> dict[str, float]:
+    return performance(result.returns.to_numpy()[bars], *_year_and_rate(result))
+
+
+def _year_and_rate(result: BacktestResult) -> tuple[float, float]:
+    simulation = result.simulation
+    return simulation.prices.periods_per_year, simulation.per_bar(simulation.rules.risk_free)

@@ -1,0 +1,166 @@
+"""Plots of a trained run's forecasts and folds."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.dates import date2num
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
+
+from finmlp.errors import RunError
+from finmlp.evaluation import statistics
+from finmlp.report import breakdowns, style
+from finmlp.report.series import thinned, time_axis
+from finmlp.report.style import BLUE, GREY, INK, ORANGE, PALE_GREY, legend, new_figure, styled
+from finmlp.runs.run import Run
+from finmlp.targets.classes import Classes
+
+MOST_CURVES = 40
+MOST_FOLD_LABELS = 10
+
+
+@styled
+def deciles(run: Run) -> Figure:
+    """The mean outcome in each tenth of the forecasts, beside the mean forecast where that has the same units."""
+    rows = breakdowns.known_outcomes(_trained(run))
+    # Equal forecasts stay together, so some tenths may be empty.
+    means = rows[["actual", "forecast"]].groupby(np.ceil(rows["forecast"].rank(pct=True) * 10)).mean()
+    figure, axes = new_figure(
+        "Outcome by forecast decile", left=0.62, xlabel="from the lowest forecasts to the highest"
+    )
+    entries = [(_columns(axes, means.index, means["actual"], BLUE), "mean outcome")]
+    if "rmse" in run.metrics["forecast"]["mlp"]:
+        entries += [(_dots(axes, means.index, means["forecast"], ORANGE), "mean forecast")]
+    axes.set_xticks(range(1, 11))
+    style.zero_line(axes)
+    style.in_percent(axes.yaxis)
+    legend(figure, entries)
+    return figure
+
+
+@styled
+def calibration(run: Run) -> Figure:
+    """How often each class came, against its forecast probability, in tenths of the forecasts."""
+    target, rows = _with_classes(run), breakdowns.known_outcomes(run)
+    figure, axes = new_figure("Calibration: how often it happened", xlabel="forecast probability", grid="both")
+    said, entries = target.probabilities(rows, "mlp").T, []
+    # Of two classes, one says it all.
+    colours = (ORANGE, GREY, BLUE) if len(said) > 2 else (None, BLUE)
+    for name, probability, colour in zip(target.classes, said, colours, strict=True):
+        if colour:
+            bins = statistics.calibration((rows["label"] == name).to_numpy(), probability)
+            entries += [(axes.plot(bins["forecast"], bins["observed"], "o-", color=colour, markersize=3.5)[0], name)]
+    ends = axes.dataLim.intervalx + np.array([-0.01, 0.01])
+    entries += [(axes.plot(ends, ends, "--", color=INK, linewidth=0.8, zorder=1)[0], "ideal")]
+    style.in_percent(axes.xaxis)
+    style.in_percent(axes.yaxis)
+    legend(figure, entries)
+    return figure
+
+
+@styled
+def confusion(run: Run) -> Figure:
+    """What happened, against the class that the network found most likely."""
+    classes = _with_classes(run).classes
+    counts = np.array(run.metrics["forecast"]["mlp"].get("confusion") or np.zeros((len(classes),) * 2, int))
+    figure, axes = new_figure("Confusion: counts of forecasts", left=0.85, grid="")
+    tints = LinearSegmentedColormap.from_list("tints", ["white", style.PALE_BLUE])
+    axes.pcolormesh(counts, cmap=tints, vmin=0, edgecolors=style.GRID, linewidth=0.5)
+    for (came, said), count in np.ndenumerate(counts):
+        weight = "bold" if came == said else "normal"
+        axes.text(said + 0.5, came + 0.5, f"{count:,}", ha="center", va="center", size=11, weight=weight)
+    middles = np.arange(len(classes)) + 0.5
+    axes.set_xticks(middles, [f"said {name}" for name in classes])
+    axes.set_yticks(middles, [f"was {name}" for name in classes])
+    axes.invert_yaxis()
+    axes.spines["bottom"].set_visible(False)
+    return figure
+
+
+@styled
+def learning_curves(run: Run, held_out: bool = True) -> Figure:
+    """How each of the last 40 networks' loss changed, on the rows held out for early stopping or on its training rows."""
+    column, title = ("held_out_loss", "Held-out loss") if held_out else ("training_loss", "Training loss")
+    networks = _trained(run).learning_curves.dropna(subset=column).groupby(["fold", "member"], sort=False)
+    curves = [pd.Series(rows[column].to_numpy(), rows["step"]) for _, rows in list(networks)[-MOST_CURVES:]]
+    curves = [thinned(curve - curve.iloc[0], 50) for curve in curves]
+    figure, axes = new_figure(f"{title}, less its first value", left=0.62, xlabel="training steps")
+    lines = LineCollection([np.c_[curve.index, curve] for curve in curves], color=BLUE, linewidth=0.8, alpha=0.4)
+    entries = [(axes.add_collection(lines), "one network")]
+    if held_out:
+        best = [curve.idxmin() for curve in curves], [curve.min() for curve in curves]
+        entries += [(_dots(axes, *best, ORANGE), "the weights kept")]
+    style.zero_line(axes)
+    axes.autoscale_view()
+    axes.xaxis.set_major_formatter("{x:,g}")
+    legend(figure, entries)
+    return figure
+
+
+@styled
+def folds(run: Run) -> Figure:
+    """The dates that each fold trained on and was tested on."""
+    table = pd.DataFrame(_trained(run).metrics["folds"])
+    dates = table[["train_start", "train_end", "test_start", "test_end"]].apply(pd.to_datetime, format="ISO8601")
+    train_start, train_end, test_start, test_end = date2num(dates.to_numpy().T)  # type: ignore[no-untyped-call]
+    figure, axes = new_figure("The folds", left=0.5, grid="x")
+    top, bottom = table.index - 0.38, table.index + 0.38
+    trained = _boxes(axes, train_start, train_end, top, bottom, PALE_GREY)
+    tested = _boxes(axes, test_start, test_end, top, bottom, BLUE)
+    labelled = table["fold"].iloc[:: -_label_step(len(table))]
+    axes.set_yticks(labelled.index, labelled)
+    axes.set_ylim(len(table) - 0.4, -0.6)
+    time_axis(axes, pd.DatetimeIndex([dates["train_start"].min(), dates["test_end"].max()]))
+    legend(figure, [(trained, "trained on"), (tested, "tested on")])
+    return figure
+
+
+@styled
+def return_by_fold(run: Run) -> Figure:
+    """What trading each fold's forecasts returned, net and gross of costs."""
+    table = breakdowns.by_fold(_trained(run))
+    figure, axes = new_figure("Return by fold", xlabel="fold")
+    places, step = np.arange(len(table)), _label_step(len(table))
+    net = _columns(axes, places, table["net"].fillna(0), BLUE)
+    gross = _dots(axes, places, table["gross"], ORANGE, size=max(1, 4.5 - step / 2))
+    axes.set_xticks(places[::step], table.index[::step])
+    style.zero_line(axes)
+    style.in_percent(axes.yaxis)
+    legend(figure, [(net, "net"), (gross, "gross")])
+    return figure
+
+
+def _trained(run: Run) -> Run:
+    if run.signals:
+        raise RunError(f"{run.path} is a backtest of outside signals, with no forecasts or folds. Give a trained run.")
+    return run
+
+
+def _with_classes(run: Run) -> Classes:
+    target = _trained(run).plan.target
+    if not isinstance(target, Classes):
+        raise RunError(
+            f"{run.path} forecasts {run.config.target.kind}, which has no classes. Plot its deciles instead."
+        )
+    return target
+
+
+def _label_step(count: int) -> int:
+    return -(-count // MOST_FOLD_LABELS)
+
+
+def _dots(axes: Axes, x: ArrayLike, y: ArrayLike, colour: str, size: float = 4) -> Artist:
+    return axes.plot(x, y, "o", color=colour, markersize=size, markeredgewidth=0)[0]
+
+
+def _columns(axes: Axes, places: pd.Index, heights: pd.Series, colour: str) -> Artist:
+    return _boxes(axes, places - 0.36, places + 0.36, np.zeros(len(places)), heights, colour)
+
+
+def _boxes(axes: Axes, left: ArrayLike, right: ArrayLike, top: ArrayLike, bottom: ArrayLike, colour: str) -> Artist:
+    """Rectangles as one artist, which stays quick with thousands of folds."""
+    corners = np.array([[left, top], [right, top], [right, bottom], [left, bottom]], float).transpose(2, 0, 1)
+    return axes.add_collection(PolyCollection(list(corners), color=colour, linewidth=0.3))

@@ -1,0 +1,74 @@
+"""The report's sections on forecasts and folds, which only a trained run has."""
+
+from typing import Any
+
+import pandas as pd
+
+from finmlp.report import breakdowns, plots
+from finmlp.report.layout import Block, Plot, Section
+from finmlp.report.tables import Columns, frame_table, labelled_table
+from finmlp.runs.run import Run
+from finmlp.targets.classes import Classes
+from finmlp.targets.scores import SCORE_LABELS
+
+_NETWORK = {"mlp": "network"}
+
+
+def forecasts(run: Run) -> Section:
+    """The network's scores beside the baselines', and its forecasts against outcomes."""
+    models = {_NETWORK.get(name, name): scores for name, scores in run.metrics["forecast"].items()}
+    if not models["network"]:
+        return Section("Forecasts", ["No forecast has an outcome yet."])
+    count = len(breakdowns.known_outcomes(run))
+    caption = f"On the same {count:,} forecasts, all out of sample."
+    blocks: list[Block] = [
+        labelled_table("The network and its baselines", SCORE_LABELS, models, caption),
+        Plot(plots.deciles(run), "With skill, the bars rise from left to right."),
+    ]
+    if isinstance(run.plan.target, Classes):
+        blocks += [
+            Plot(plots.calibration(run), "Each point is a tenth of the forecasts."),
+            Plot(plots.confusion(run), "What is said is the class with the highest probability."),
+        ]
+    return Section("Forecasts", blocks)
+
+
+def folds(run: Run) -> Section:
+    """The walk forward, and each fold's scores and result."""
+    key = breakdowns.main_score(run)
+    label, style = SCORE_LABELS[key]
+    table = pd.DataFrame([_fold_row(fold, key) for fold in run.metrics["folds"]]).join(breakdowns.by_fold(run), "fold")
+    columns: Columns = {
+        "fold": ("Fold", ""),
+        "test_start": ("Tested from", ""),
+        "chosen": ("Chosen settings", ""),
+        "train_rows": ("Training rows", ","),
+        **{f"score of {name}": (f"{label}, {_NETWORK.get(name, name)}", style) for name in run.metrics["forecast"]},
+        "net": ("Net return", "z,.1%"),
+        "sharpe": ("Sharpe", "z.2f"),
+    }
+    caption = "Each fold trains only on outcomes known by its first test date. The final one makes the latest signals."
+    return Section(
+        "By fold",
+        [Plot(plots.folds(run)), Plot(plots.return_by_fold(run)), frame_table("Each fold", table, columns, caption)],
+    )
+
+
+def learning(run: Run) -> Section:
+    """The learning curves."""
+    blocks: list[Block] = [Plot(plots.learning_curves(run, held_out=False), "The networks of the last folds.")]
+    if run.learning_curves["held_out_loss"].notna().any():
+        caption = "Below zero, a network beats its untrained self on rows that it was not fitted to."
+        blocks.append(Plot(plots.learning_curves(run), caption))
+    return Section("Learning curves", blocks)
+
+
+def _fold_row(fold: dict[str, Any], key: str) -> dict[str, Any]:
+    row = fold | {f"score of {name}": scores.get(key) for name, scores in fold["forecast"].items()}
+    if chosen := row.pop("chosen", None):
+        row["chosen"] = "; ".join(f"{name}: {_setting(value)}" for name, value in chosen.items())
+    return row
+
+
+def _setting(value: object) -> str:
+    return format(value, ".3g" if isinstance(value, float) else "")

@@ -1,0 +1,124 @@
+"""report.html: the verdict, and then everything behind it."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from finmlp.data.prices import show_date
+from finmlp.errors import listing
+from finmlp.evaluation.statistics import STATISTIC_LABELS
+from finmlp.files import write_text
+from finmlp.report import model_sections, trading_sections
+from finmlp.report.layout import Block, Bullets, Callout, Code, Section, Table, Tiles, render_page
+from finmlp.report.numbers import number
+from finmlp.report.tables import Columns, frame_table
+from finmlp.runs.run import REPORT, Run
+from finmlp.runs.strategy import forecasts_on, trade
+from finmlp.trading.notes import counted
+
+_SIGNAL_COLUMNS: Columns = {
+    "symbol": ("Symbol", ""),
+    "signal": ("Signal", ""),
+    "forecast": ("Forecast", "z.4f"),
+    "p_sell": ("P(sell)", ".1%"),
+    "p_hold": ("P(hold)", ".1%"),
+    "p_buy": ("P(buy)", ".1%"),
+    "spread": ("Spread", ".4f"),
+    "close": ("Last close", ",.7g"),
+    "weight": ("Target weight", "z,.2%"),
+}
+
+
+def write_report(run: Run) -> Path:
+    """Write report.html into the run's folder."""
+    write_text(run.path / REPORT, render_report(run))
+    return run.path / REPORT
+
+
+def render_report(run: Run) -> str:
+    """The report's HTML."""
+    on_model = [] if run.signals else [model_sections.forecasts(run), model_sections.folds(run)]
+    sections = [
+        _verdict(run),
+        trading_sections.performance(run),
+        _statistics(run),
+        *on_model,
+        trading_sections.symbols(run),
+        trading_sections.regimes(run),
+        *([] if run.signals else [model_sections.learning(run)]),
+        _latest(run),
+        _data(run),
+        Section("Config", [Code(run.config_text)]),
+    ]
+    made = pd.Timestamp(run.manifest["created"])
+    footer = f"Run on {made:%Y-%m-%d at %H:%M} UTC with finmlp {run.manifest['packages']['finmlp']}."
+    return render_page(run.name, sections, _subtitle(run), footer)
+
+
+def _subtitle(run: Run) -> str:
+    backtest, target, symbols = run.metrics["backtest"], run.config.target, run.backtest.contributions.index
+    what = f"Target: {target.kind}, {counted(target.horizon, 'bar')} ahead"
+    return " · ".join(
+        [
+            f"Outside signals: {run.signals.kind}" if run.signals else what,
+            listing(symbols) if len(symbols) <= 3 else counted(len(symbols), "symbol"),
+            counted(backtest["bars"], f"{run.prices.calendar.size} bar"),
+            f"{backtest['start']} to {backtest['end']}",
+        ]
+    )
+
+
+def _verdict(run: Run) -> Section:
+    verdict, net = run.metrics["verdict"], run.metrics["backtest"]
+
+    def tile(label: str, key: str, style: str) -> tuple[str, str, str]:
+        return label, number(net[key], style), f"benchmark {number(net['benchmark'][key], style)}"
+
+    paid = run.config.backtest.cost * 10_000
+    tiles = [
+        tile("Net Sharpe", "sharpe", "z.2f"),
+        tile("Net return a year", "cagr", "z,.1%"),
+        tile("Volatility", "volatility", ",.1%"),
+        tile("Max drawdown", "max_drawdown", "z.1%"),
+        ("Turnover", number(net["turnover"], ",.1f"), "times a year"),
+        ("Break-even cost", number(net["break_even_bps"], ",.1f"), f"bp a side; paid {paid:g}"),
+    ]
+    tone = "good" if verdict["edge"] else "mixed" if verdict["skill"] else "plain"
+    return Section("", [Callout(verdict["headline"], verdict["reasons"], tone), Tiles(tiles)])  # type: ignore[arg-type]
+
+
+def _statistics(run: Run) -> Section:
+    found = run.statistics
+    rows = [[label, number(found[key], style)] for key, (label, style) in STATISTIC_LABELS.items()]
+    caption = "A rising market flatters these, so they describe the result and do not decide the verdict."
+    blocks: list[Block] = [Table(["", "net"], rows, "How sure is the Sharpe ratio?", caption, half=True)]
+    if tests := found.get("diebold_mariano"):
+        rows = [[name, number(test["t"], "z.2f"), number(test["p_value"], ".3f")] for name, test in tests.items()]
+        caption = "The Diebold-Mariano test. A positive t means that the network's loss is lower; p is two-sided."
+        blocks.append(Table(["Baseline", "t", "p"], rows, "Does the network beat its baselines?", caption, half=True))
+    return Section("The usual statistics", blocks)
+
+
+def _latest(run: Run) -> Section:
+    if run.signals:
+        table = pd.DataFrame({"weight": run.backtest.targets.iloc[-1]})
+    else:
+        weights = trade(run.plan, forecasts_on(run, run.prices)).targets.iloc[-1]
+        table = run.latest.set_index("symbol").reindex(weights.index).assign(weight=weights)
+    table = table.assign(close=run.prices.close.ffill().iloc[-1])
+    table = table[table["weight"].abs().gt(0) | run.prices.close.iloc[-1].notna().reindex(table.index)]
+    table = table.sort_values("weight", key=abs, ascending=False, kind="stable").reset_index(names="symbol")
+    title = f"At the close of {show_date(run.prices.dates[-1])}"
+    caption = f"The largest positions come first. {run.plan.execution.describe(run.prices)}"
+    return Section("Latest signals", [frame_table(title, table, _SIGNAL_COLUMNS, caption)])
+
+
+def _data(run: Run) -> Section:
+    prices, findings = run.prices, run.metrics["findings"]
+    loaded = (
+        f"{counted(len(prices.symbols), 'symbol')} on {counted(len(prices.dates), 'date')}, from "
+        f"{show_date(prices.dates[0])} to {show_date(prices.dates[-1])}, at {prices.periods_per_year:,g} bars a year."
+    )
+    if not findings:
+        return Section("Data", [f"{loaded} The checks found nothing wrong."])
+    return Section("Data", [f"{loaded} The checks found the following, which findings.csv lists:", Bullets(findings)])

@@ -1,0 +1,39 @@
+"""Tables for a page, from frames and from metrics."""
+
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import pandas as pd
+
+from finmlp.data.prices import show_date
+from finmlp.report.layout import Table
+from finmlp.report.numbers import number
+
+Columns: TypeAlias = dict[str, tuple[str, str]]
+"""From a key to its label and its format, which is empty for text."""
+
+
+def frame_table(title: str, frame: pd.DataFrame, columns: Columns, caption: str = "", half: bool = False) -> Table:
+    """Those of `columns` that the frame has. The text columns come first."""
+    shown = {key: each for key, each in sorted(columns.items(), key=lambda item: bool(item[1][1])) if key in frame}
+    cells = [[_cell(value, style) for value in frame[key]] for key, (_, style) in shown.items()]
+    text_columns = sum(not style for _, style in shown.values())
+    headers = [label for label, _ in shown.values()]
+    return Table(headers, list(zip(*cells, strict=True)), title, caption, text_columns, half)
+
+
+def labelled_table(title: str, labels: Columns, columns: Mapping[str, Mapping[str, Any]], caption: str = "") -> Table:
+    """A row for each of `labels` that the first column has a number for, and a column for each mapping of numbers."""
+    first = next(iter(columns.values()))
+    rows = [
+        [label, *(number(column[key], style) if key in column else "" for column in columns.values())]
+        for key, (label, style) in labels.items()
+        if first.get(key) is not None
+    ]
+    return Table(["", *columns], rows, title, caption, half=True)
+
+
+def _cell(value: Any, style: str) -> str:
+    if style:
+        return number(value, style)
+    return "" if pd.isna(value) else show_date(value)

@@ -1,0 +1,146 @@
+"""Plots of a backtest. Each takes a run, or the result of `finmlp.backtest`."""
+
+import calendar
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullLocator
+
+from finmlp.report import breakdowns, style
+from finmlp.report.breakdowns import backtest_of
+from finmlp.report.series import line, thinned, time_axis
+from finmlp.report.style import BLUE, GREY, PALE_BLUE, WIDE, legend, new_figure, styled
+from finmlp.runs.run import Run
+from finmlp.trading.result import BacktestResult
+
+LOGARITHMIC_ABOVE = 5
+"""Equity is drawn on a log scale once its highest value is this many times its lowest."""
+MOST_SYMBOLS = 12
+MOST_YEARS = 40
+
+
+@styled
+def equity(source: Run | BacktestResult) -> Figure:
+    """The growth of 1, net and gross of costs, against the benchmark."""
+    result = backtest_of(source)
+    curves = [thinned(each.equity) for each in (result, result.gross, result.benchmark)]
+    lowest, highest = min(curve.min() for curve in curves), max(curve.max() for curve in curves)
+    logarithmic = 0 < LOGARITHMIC_ABOVE * lowest < highest
+    figure, axes = new_figure("Growth of 1" + (", on a log scale" if logarithmic else ""), WIDE, 3.5)
+    benchmark = line(axes, curves[2], GREY, linewidth=1)
+    gross = line(axes, curves[1], PALE_BLUE)
+    net = line(axes, curves[0], BLUE, linewidth=1.6)
+    if logarithmic:
+        axes.set_yscale("log")
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if highest < 500 * lowest else (1,), numticks=7))
+        axes.yaxis.set_minor_locator(NullLocator())
+    axes.yaxis.set_major_formatter("{x:.5g}")
+    style.zero_line(axes, 1)
+    time_axis(axes, result.equity.index)
+    legend(figure, [(net, "net"), (gross, "gross"), (benchmark, _benchmark_name(result))])
+    return figure
+
+
+@styled
+def drawdown(source: Run | BacktestResult) -> Figure:
+    """How far equity is below its peak."""
+    result = backtest_of(source)
+    figure, axes = new_figure("Drawdown")
+    _against_benchmark(figure, axes, result, result.drawdown, result.benchmark.drawdown)
+    depth = thinned(result.drawdown)
+    axes.fill_between(depth.index.to_numpy(), depth.to_numpy(), color=BLUE, alpha=0.15, linewidth=0)
+    style.in_percent(axes.yaxis)
+    return figure
+
+
+@styled
+def rolling_sharpe(source: Run | BacktestResult, window: int | None = None) -> Figure:
+    """The Sharpe ratio of the last `window` bars: by default a year, or a third of a short backtest."""
+    result = backtest_of(source)
+    window = window or breakdowns.rolling_window(result)
+    figure, axes = new_figure(f"Sharpe ratio of the last {window:,} bars")
+    ratios = (breakdowns.rolling_sharpe(each, window) for each in (result, result.benchmark))
+    _against_benchmark(figure, axes, result, *ratios)
+    return figure
+
+
+@styled
+def monthly_returns(source: Run | BacktestResult) -> Figure:
+    """The net return of each month of the last 40 years."""
+    table = breakdowns.by_month(backtest_of(source)).iloc[-MOST_YEARS:]
+    figure, axes = new_figure("Net return by month, %", WIDE, 1.1 + 0.26 * len(table), grid="")
+    tints = LinearSegmentedColormap.from_list("tints", ["#ecb88d", "white", "#8fafdf"])
+    axes.pcolormesh(strength(table), cmap=tints, vmin=-1, vmax=1, edgecolors="white")
+    for (year, month), value in np.ndenumerate(table.to_numpy()):
+        if not np.isnan(value):
+            axes.text(month + 0.5, year + 0.5, f"{value * 100:z,.1f}", ha="center", va="center")
+    axes.set_xticks(np.arange(12) + 0.5, calendar.month_abbr[1:])
+    axes.set_yticks(np.arange(len(table)) + 0.5, table.index)
+    axes.invert_yaxis()
+    return figure
+
+
+@styled
+def sharpe_by_cost(source: Run | BacktestResult) -> Figure:
+    """The Sharpe ratio of the same orders at other costs."""
+    result = backtest_of(source)
+    ratios, paid = breakdowns.by_cost(result), result.simulation.rules.cost * 10_000
+    figure, axes = new_figure("Sharpe ratio against cost", height=3.6, xlabel="cost a side, in basis points")
+    axes.plot(ratios.index, ratios.to_numpy(), color=BLUE)
+    (mark,) = axes.plot(paid, ratios[paid], "o", color=BLUE)
+    style.zero_line(axes)
+    legend(figure, [(mark, f"this backtest, at {paid:g} bp")])
+    return figure
+
+
+@styled
+def profit_by_symbol(source: Run | BacktestResult) -> Figure:
+    """Each symbol's net profit; of many symbols, the best and the worst."""
+    profit = backtest_of(source).contributions["net_profit"].sort_values()
+    each_side, title = MOST_SYMBOLS // 2, "Net profit by symbol"
+    if len(profit) > MOST_SYMBOLS:
+        title = f"Net profit: best and worst of {len(profit):,} symbols"
+        profit = pd.concat([profit.iloc[:each_side], profit.iloc[-each_side:]])
+    names = [style.name(symbol) for symbol in profit.index]
+    height, left = 1.3 + 0.22 * len(names), style.room_for(names)
+    figure, axes = new_figure(title, height=height, left=left, xlabel="share of the starting equity", grid="x")
+    axes.barh(range(len(names)), profit, 0.7, color=style.by_sign(profit))
+    axes.set_yticks(range(len(names)), names)
+    axes.axvline(0, color=GREY, linewidth=0.8)
+    style.in_percent(axes.xaxis)
+    return figure
+
+
+@styled
+def sharpe_by_regime(source: Run | BacktestResult) -> Figure:
+    """The Sharpe ratio in the calmest, the middle and the most turbulent third of the dates."""
+    result = backtest_of(source)
+    table = breakdowns.by_regime(result)
+    figure, axes = new_figure("Sharpe ratio by volatility regime", height=2.4)
+    places = np.arange(len(table))
+    net = axes.bar(places - 0.17, table["sharpe"], 0.32, color=BLUE)
+    benchmark = axes.bar(places + 0.17, table["benchmark_sharpe"], 0.32, color=style.PALE_GREY)
+    axes.set_xticks(places, table.index)
+    axes.set_xlim(-0.5, len(table) - 0.5)
+    style.zero_line(axes)
+    legend(figure, [(net[0], "net"), (benchmark[0], _benchmark_name(result))])
+    return figure
+
+
+def strength(returns: pd.DataFrame) -> pd.DataFrame:
+    """Returns scaled into -1 to 1 for tinting, so that one wild month does not bleach the rest."""
+    return (returns / (returns.abs().stack().quantile(0.95) or 1)).clip(-1, 1)
+
+
+def _against_benchmark(figure: Figure, axes: Axes, result: BacktestResult, net: pd.Series, other: pd.Series) -> None:
+    benchmark = line(axes, other, style.PALE_GREY, linewidth=0.9)
+    legend(figure, [(line(axes, net, BLUE, linewidth=1.1), "net"), (benchmark, _benchmark_name(result))])
+    style.zero_line(axes)
+    time_axis(axes, result.equity.index)
+
+
+def _benchmark_name(result: BacktestResult) -> str:
+    return style.name(result.metrics["benchmark"]["name"])
