@@ -7,6 +7,7 @@ import pandas as pd
 
 from finmlp.cli.performance import print_performance
 from finmlp.cli.terminal import number, out, print_table
+from finmlp.cli.verdict import print_verdict
 from finmlp.data.prices import show_date
 from finmlp.models.heads import HEADS
 from finmlp.plan import Plan
@@ -23,10 +24,11 @@ def print_folds(plan: Plan) -> None:
 
 
 def print_run(run: Run, scores: bool = True) -> None:
-    """The forecasts' scores, the backtest, and where the files are."""
+    """The forecasts' scores, the backtest, the verdict, and where the files are."""
     if scores:
         _print_scores(run)
     print_performance(run.metrics["backtest"], run.metrics["notes"])
+    print_verdict(run)
     folder = Path(os.path.relpath(run.path)) if run.path.is_relative_to(Path.cwd()) else run.path
     out.print(f"\nRun:    {folder}")
     if (folder / REPORT).exists():

@@ -1,0 +1,37 @@
+"""`finmlp compare`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def compare(
+    runs: Annotated[
+        list[Path], typer.Argument(metavar="RUN...", help="Run folders, or a folder of runs.", show_default=False)
+    ],
+    trials: Annotated[int, typer.Option(min=1, help="How many tries you made in all, if some are gone.")] = 1,
+    page: Annotated[Path, typer.Option("--out", metavar="FILE", help="The page to write.")] = Path("comparison.html"),
+    no_report: Annotated[bool, typer.Option("--no-report", help="Do not write the page.")] = False,
+) -> None:
+    """Set runs side by side, and judge each again as one of so many tries."""
+    from finmlp.cli.terminal import out, print_table
+    from finmlp.cli.verdict import print_conclusion, print_sentences
+    from finmlp.evaluation import comparison
+    from finmlp.report.numbers import number
+
+    found = comparison.compare(runs, trials=trials)
+    labels = comparison.COMPARISON_LABELS
+    out.print(f"Net of costs, {found.span}")
+    rows = (
+        [number(row[key], style) for key, (_, style) in labels.items()]
+        for row in found.table.reset_index().to_dict("records")
+    )
+    print_table([label for label, _ in labels.values()], rows, text_columns=2)
+    if found.settings.size:
+        out.print("\nSettings that differ")
+        for name, row in found.settings.iterrows():
+            print_sentences([f"{name}: " + "; ".join(f"{key}={value}" for key, value in row.items())], indent="  ")
+    print_conclusion(found.headline, found.reasons)
+    if not no_report:
+        out.print(f"\nPage: {found.save(page)}")

@@ -1,0 +1,43 @@
+"""A run's verdict in the terminal."""
+
+from collections.abc import Iterable
+from textwrap import TextWrapper
+
+from finmlp.cli.terminal import out
+from finmlp.evaluation.tries import in_tries, tries_beside
+from finmlp.runs.run import Run
+
+WIDTH = 80
+
+
+def print_sentences(sentences: Iterable[str], indent: str = "", style: str = "") -> None:
+    """Print each sentence on lines of its own, which never break a symbol or a date."""
+    wrapper = TextWrapper(WIDTH, indent, f"{indent}  ", break_long_words=False, break_on_hyphens=False)
+    for sentence in sentences:
+        out.print(wrapper.fill(sentence), style=style)
+
+
+def print_verdict(run: Run) -> None:
+    """What looks wrong in the data, the verdict with its reasons, and the other tries that lie beside the run."""
+    if findings := run.metrics["findings"]:
+        out.print()
+        print_sentences(f"Data: {sentence}" for sentence in findings)
+    verdict = run.metrics["verdict"]
+    print_conclusion(verdict["headline"], [*verdict["reasons"], *_other_tries(run)])
+
+
+def print_conclusion(headline: str, reasons: Iterable[str]) -> None:
+    """A verdict, with its reasons set in under it."""
+    out.print()
+    print_sentences([f"Verdict: {headline}"], style="bold")
+    print_sentences(reasons, indent="  ")
+
+
+def _other_tries(run: Run) -> list[str]:
+    seen, allowed = len(tries_beside(run)), run.config.evaluation.trials
+    short = f", but this verdict allows for {in_tries(allowed)} in all" if seen > allowed else ""
+    sentence = (
+        f"Tries: there {'is 1 other try' if seen == 2 else f'are {seen - 1:,} other tries'} on this data beside this"
+        f" run{short}. `finmlp compare` judges them together."
+    )
+    return [sentence] if seen > 1 else []

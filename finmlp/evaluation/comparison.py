@@ -1,0 +1,213 @@
+"""Many runs side by side, each judged again as one of so many tries."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from math import isnan, nan, sqrt
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from finmlp.config.evaluation import EvaluationConfig
+from finmlp.config.section import validate
+from finmlp.data.prices import show_date
+from finmlp.errors import RunError, listing
+from finmlp.evaluation.differences import differing_settings
+from finmlp.evaluation.evidence import GAINS
+from finmlp.evaluation.overfitting import best_of_many, overfitting_probability
+from finmlp.evaluation.sharpe import Track
+from finmlp.evaluation.significance import Thresholds
+from finmlp.evaluation.tries import in_tries, tries_beside
+from finmlp.evaluation.verdict import Verdict
+from finmlp.runs.folder import MANIFEST
+from finmlp.runs.run import Run, load_run
+from finmlp.trading.notes import counted
+from finmlp.trading.performance import performance
+
+RunSource: TypeAlias = Run | str | os.PathLike[str]
+
+COMPARISON_LABELS = {
+    "run": ("Run", ""),
+    "verdict": ("Verdict", ""),
+    "sharpe": ("Sharpe", "z.2f"),
+    "cagr": ("CAGR", "z,.1%"),
+    "max_drawdown": ("Drawdown", "z.1%"),
+    "deflated_sharpe": ("Deflated", ".0%"),
+    "skill_t": ("Skill t", "z.2f"),
+    "edge_t": ("Edge t", "z.2f"),
+}
+"""How the columns of `Comparison.table` are named and formatted for people."""
+FEWEST_COMMON = 3
+
+
+def compare(*runs: RunSource | Iterable[RunSource], trials: int = 1) -> "Comparison":
+    """Judge runs together. Each is a Run, its folder, a folder of runs, or a list of those.
+
+    The count of tries is that of the runs given and of those on the same data beside them, with repeats counted once;
+    or `trials`, or any run's own `evaluation.trials`, if that is more.
+    """
+    stated = validate(EvaluationConfig, {"trials": trials}).trials
+    found = {run.path.resolve(): run for run in _opened(runs)}
+    if len(found) < 2:
+        raise RunError(f"there is nothing to compare in {counted(len(found), 'run')}. Give two run folders or more.")
+    root = Path(os.path.commonpath([path.parent for path in found]))
+    named = {str(path.relative_to(root)): run for path, run in found.items()}
+    places = {(run.path.parent, run.manifest["fingerprint"]): run for run in found.values()}
+    seen = {run.manifest["try"] for run in found.values()}.union(*map(tries_beside, places.values()))
+    count = max(len(seen), stated, *(run.metrics["verdict"]["figures"]["trials"] for run in found.values()))
+    return Comparison(named, count, _common_equity(named))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """Runs by name. Verdicts rest on each run's own dates, and everything else on the dates that all of them share."""
+
+    runs: Mapping[str, Run]
+    trials: int
+    equity: pd.DataFrame
+    """Common dates x runs, net of costs, starting at 1."""
+
+    @cached_property
+    def verdicts(self) -> dict[str, Verdict]:
+        """Each run's verdict at the full count of tries."""
+        return {name: Verdict(**run.metrics["verdict"]).at_trials(self.trials) for name, run in self.runs.items()}
+
+    @property
+    def edge(self) -> bool:
+        """Whether any run has an edge."""
+        return any(verdict.edge for verdict in self.verdicts.values())
+
+    @property
+    def skill(self) -> bool:
+        """Whether any run has skill."""
+        return any(verdict.skill for verdict in self.verdicts.values())
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """A row for each run, the highest net Sharpe ratio first."""
+        tracks = {name: Track.of(excess.to_numpy()) for name, excess in self._excess.items()}
+        variance = pd.Series([tracks[name].sharpe for name in self._distinct]).var()
+
+        def row(name: str) -> dict[str, object]:
+            verdict, net = self.verdicts[name], performance(self._returns[name].to_numpy(), self._year)
+            return {
+                "run": name,
+                "verdict": "edge" if verdict.edge else "skill" if verdict.skill else "none",
+                "sharpe": tracks[name].sharpe * sqrt(self._year),
+                **{key: net[key] for key in ("cagr", "max_drawdown")},
+                "deflated_sharpe": tracks[name].deflated(self.trials, None if isnan(variance) else variance),
+                **{key: verdict.figures.get(key, nan) for key in ("skill_t", "edge_t")},
+            }
+
+        return pd.DataFrame(map(row, self.runs)).set_index("run").sort_values("sharpe", ascending=False, kind="stable")
+
+    @cached_property
+    def settings(self) -> pd.DataFrame:
+        """The settings that differ, as text, in the order of `table`."""
+        return differing_settings(self.runs).loc[self.table.index]
+
+    @cached_property
+    def overfitting(self) -> float:
+        """The probability of backtest overfitting. Choosing by luck gives 0.5."""
+        return overfitting_probability(self._excess[self._distinct].to_numpy())
+
+    @cached_property
+    def p_value(self) -> float:
+        """Of the test that even the best run gained nothing by timing after costs, or over HAR."""
+        totals = (self.runs[name]._read(GAINS, pd.read_parquet)["gain"].cumsum() for name in self._distinct)
+        gains = [total.reindex(self.equity.index, method="ffill").fillna(0.0).diff().iloc[1:] for total in totals]
+        overlap = max(int(verdict.figures["overlap"]) for verdict in self.verdicts.values())
+        return best_of_many(np.column_stack(gains), overlap)
+
+    @property
+    def headline(self) -> str:
+        """The conclusion in one sentence."""
+        allowing = f"allowing for {in_tries(self.trials)}"
+        for grade, claim in (("edge", "An edge"), ("skill", "Skill, but no edge after costs,")):
+            if len(names := self.table.index[self.table["verdict"] == grade]):
+                return f"{claim} in {len(names):,} of {len(self.runs):,} runs, {allowing}: {listing(names, 5)}."
+        return f"No evidence of an edge in any of {len(self.runs):,} runs, {allowing}."
+
+    @property
+    def reasons(self) -> list[str]:
+        """The numbers behind the headline."""
+        needed, distinct = Thresholds(self.trials), len(self._distinct)
+        alone = [name for name, run in self.runs.items() if run.metrics["verdict"]["skill"]]
+        fallen = [name for name in alone if not self.verdicts[name].skill]
+        doubted = [name for name, verdict in self.verdicts.items() if verdict.depends_on_suspect]
+        sentences = {
+            f"At that count, skill takes t = {needed.skill:.2f}, and an edge also t = {needed.edge:.2f} after costs.": 1,
+            f"The count includes {in_tries(self.trials - distinct)} not shown, which lie beside these runs or were"
+            " stated.": self.trials > distinct,
+            f"Repeats count once, so these runs are {in_tries(distinct)}.": distinct < len(self.runs),
+            f"What passed alone and does not pass as one of many: {listing(fallen, 5)}.": fallen,
+            f"What depends on suspect prices: {listing(doubted, 5)}.": doubted,
+            f"Best of many: if timing earned nothing, luck would match the best of these runs with p ="
+            f" {self.p_value:.3f}.": not isnan(self.p_value),
+            f"Probability of backtest overfitting: {self.overfitting:.0%}. That is how often the best run on half of"
+            " the dates is below the median on the rest; luck gives 50%.": not isnan(self.overfitting),
+        }
+        return [sentence for sentence, applies in sentences.items() if applies]
+
+    @property
+    def span(self) -> str:
+        """The common dates, in words."""
+        dates = self.equity.index
+        return f"{show_date(dates[0])} to {show_date(dates[-1])}, {counted(len(dates) - 1, 'bar')} in common"
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write the comparison as one offline page: to an .html file, or as comparison.html in a folder."""
+        from finmlp.report.comparison import write_comparison
+
+        return write_comparison(self, Path(path).expanduser())
+
+    def __repr__(self) -> str:
+        return f"{self.headline}\n{self.table.round(3)}"
+
+    @cached_property
+    def _distinct(self) -> list[str]:
+        return list({run.manifest["try"]: name for name, run in self.runs.items()}.values())
+
+    @cached_property
+    def _year(self) -> float:
+        return float(min(run.metrics["backtest"]["periods_per_year"] for run in self.runs.values()))
+
+    @cached_property
+    def _returns(self) -> pd.DataFrame:
+        return self.equity.pct_change().iloc[1:].fillna(0.0)
+
+    @cached_property
+    def _excess(self) -> pd.DataFrame:
+        rules = [run.config.backtest for run in self.runs.values()]
+        yearly = [each.cash_rate if each.risk_free is None else each.risk_free for each in rules]
+        return self._returns - np.expm1(np.log1p(yearly) / self._year)
+
+
+def _opened(sources: Iterable[RunSource | Iterable[RunSource]]) -> Iterable[Run]:
+    for source in sources:
+        if isinstance(source, Run):
+            yield source
+        elif isinstance(source, str | os.PathLike):
+            folder = Path(source).expanduser()
+            inside = [] if (folder / MANIFEST).exists() else sorted(folder.glob(f"*/{MANIFEST}"))
+            yield from map(load_run, [path.parent for path in inside] or [folder])
+        else:
+            yield from _opened(source)
+
+
+def _common_equity(runs: Mapping[str, Run]) -> pd.DataFrame:
+    curves = {name: run._read("equity.csv", _read_equity) for name, run in runs.items()}
+    dates = reduce(pd.Index.intersection, (curve.index for curve in curves.values()))
+    if len(dates) < FEWEST_COMMON:
+        spans = (f"{name} ({show_date(each.index[0])} to {show_date(each.index[-1])})" for name, each in curves.items())
+        raise RunError(f"too few dates are common to {listing(spans, 5)}. Compare runs that cover the same bars.")
+    equity = pd.DataFrame({name: curve[dates] for name, curve in curves.items()})
+    return (equity / equity.iloc[0]).fillna(0.0)
+
+
+def _read_equity(path: Path) -> pd.Series:
+    table = pd.read_csv(path, usecols=["date", "equity"])
+    return table["equity"].set_axis(pd.DatetimeIndex(table["date"]))

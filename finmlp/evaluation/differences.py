@@ -1,0 +1,52 @@
+"""The settings in which runs differ."""
+
+from collections.abc import Iterator, Mapping
+from math import inf
+from typing import Any
+
+import pandas as pd
+import yaml
+
+from finmlp.runs.run import Run
+
+ABSENT = "-"
+DIGEST_SHOWN = 8
+
+
+def differing_settings(runs: Mapping[str, Run]) -> pd.DataFrame:
+    """A row for each run and a column for each key whose values are not all the same, as text."""
+    settings = {name: dict(_settings(run)) for name, run in runs.items()}
+    # A feature list is long, so it is shown without the entries that every run has.
+    features = [each.get("features") or [] for each in settings.values()]
+    shared = [entry for entry in features[0] if all(entry in others for others in features)]
+    for each, own in zip(settings.values(), features, strict=True):
+        each["features"] = [entry for entry in own if entry not in shared]
+    texts = [{key: _text(value) for key, value in each.items()} for each in settings.values()]
+    table = pd.DataFrame(texts, list(runs)).fillna(ABSENT)
+    return table.loc[:, table.nunique() > 1]
+
+
+def _settings(run: Run) -> Iterator[tuple[str, Any]]:
+    """The config, with the data's own source in place of the run's copy, and digests of what a config cannot show."""
+    dump = {"mode": "json", "exclude": {"data": True, "training": {"workers"}}}
+    brief = dict(_flat(run.config.model_dump(exclude_defaults=True, **dump)))  # type: ignore[arg-type]
+    for key, value in _flat(run.config.model_dump(**dump)):  # type: ignore[arg-type]
+        yield key, brief.get(key, value)
+    yield from _flat(run.manifest.get("source", {}), "data.")
+    digests = {"prices": run.manifest["fingerprint"], "code of": run.manifest.get("plugins", {})}
+    yield from ((key.replace(".", " "), digest[:DIGEST_SHOWN]) for key, digest in _flat(digests))
+    if "signals" in run.manifest:
+        yield "signals", run.manifest["signals"]["kind"]
+
+
+def _flat(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            yield from _flat(value, f"{prefix}{key}.")
+        elif value is not None:
+            yield f"{prefix}{key}", value
+
+
+def _text(value: Any) -> str:
+    flow: str = yaml.safe_dump([value], default_flow_style=True, sort_keys=False, allow_unicode=True, width=inf)
+    return flow.strip()[1:-1]

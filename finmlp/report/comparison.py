@@ -1,0 +1,78 @@
+"""The page that `finmlp compare` writes."""
+
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from finmlp.errors import RunError
+from finmlp.evaluation.comparison import COMPARISON_LABELS, Comparison
+from finmlp.evaluation.significance import Thresholds
+from finmlp.report import style
+from finmlp.report.layout import Bullets, Callout, Plot, Section, Table, write_page
+from finmlp.report.series import line, thinned, time_axis
+from finmlp.report.style import BLUE, COLOURS, GREY, GRID, ORANGE, WIDE, legend, new_figure, styled
+from finmlp.report.tables import frame_table
+
+PAGE = "comparison.html"
+NAMED, MOST_DRAWN = 3, 40
+
+
+def write_comparison(comparison: Comparison, path: Path) -> Path:
+    """Write the page to `path`, or into it unless its name ends in .html."""
+    path = path if path.suffix.lower() in (".html", ".htm") else path / PAGE
+    try:
+        write_page(path, f"{len(comparison.runs):,} runs compared", _sections(comparison), comparison.span)
+    except OSError as error:
+        raise RunError(f"cannot write {path}: {error.strerror or error}. Choose another --out.") from error
+    return path
+
+
+def _sections(comparison: Comparison) -> list[Section]:
+    table, settings = comparison.table, comparison.settings
+    caption = (
+        "Sharpe, CAGR and drawdown are net of costs, on the common dates. The t-statistics and the verdict rest on each"
+        " run's own dates. The deflated Sharpe ratio only describes: a rising market flatters it."
+    )
+    differences = Table(["Run", *settings], list(settings.itertuples()), text_columns=1 + settings.shape[1])
+    conclusion = Callout(
+        comparison.headline, comparison.reasons, "good" if comparison.edge else "mixed" if comparison.skill else "plain"
+    )
+    return [
+        Section("", [conclusion]),
+        Section("Side by side", [frame_table("", table.reset_index(), COMPARISON_LABELS, caption)]),
+        Section("Growth and skill", [Plot(equities(comparison)), Plot(skill(comparison))]),
+        Section("Settings that differ", [differences if settings.size else "None."]),
+        Section("Each verdict", [Bullets([f"{name}: {comparison.verdicts[name].headline}" for name in table.index])]),
+    ]
+
+
+@styled
+def equities(comparison: Comparison) -> Figure:
+    """Net equity on the common dates. The runs with the highest Sharpe ratios are named."""
+    names = comparison.table.index[:MOST_DRAWN]
+    figure, axes = new_figure("Growth of 1, net of costs", WIDE, 3.5)
+    others = [line(axes, thinned(comparison.equity[name], 150), GRID, linewidth=1) for name in names[NAMED:]]
+    colours = [colour for colour in COLOURS if colour != GREY]
+    named = [
+        (line(axes, comparison.equity[name], colour), style.name(name, 12))
+        for name, colour in zip(names[:NAMED], colours, strict=False)
+    ]
+    style.zero_line(axes, 1)
+    time_axis(axes, comparison.equity.index)
+    legend(figure, [*named, *((other, "others") for other in others[:1])])
+    return figure
+
+
+@styled
+def skill(comparison: Comparison) -> Figure:
+    """Each run's t-statistic of skill, against what one try and what all of them call for."""
+    values = comparison.table["skill_t"].nlargest(MOST_DRAWN)[::-1]
+    labels = [style.name(name) for name in values.index]
+    height = 1.3 + 0.2 * len(labels)
+    figure, axes = new_figure("Skill against luck", WIDE, height, style.room_for(labels), "t-statistic", grid="x")
+    axes.barh(range(len(labels)), values.to_numpy(), height=0.6, color=BLUE)
+    axes.set_yticks(range(len(labels)), labels)
+    alone = axes.axvline(Thresholds(1).skill, color=GREY, linestyle=":")
+    together = axes.axvline(Thresholds(comparison.trials).skill, color=ORANGE)
+    legend(figure, [(alone, "one try must pass"), (together, f"the best of {comparison.trials:,} must pass")])
+    return figure
