@@ -4,25 +4,10 @@ from collections.abc import Mapping, Sequence
 from textwrap import fill
 from typing import Any
 
-from finmlp.cli.terminal import number, out, print_table
+from finmlp.cli.terminal import out, print_table
+from finmlp.report.numbers import PERFORMANCE_LABELS, number
 
 WIDTH = 80
-HUGE = 1e4
-ROWS = {
-    "total_return": ("Total return", ",.1%"),
-    "cagr": ("CAGR", ",.1%"),
-    "volatility": ("Volatility", ",.1%"),
-    "sharpe": ("Sharpe", ".2f"),
-    "sortino": ("Sortino", ".2f"),
-    "calmar": ("Calmar", ".2f"),
-    "max_drawdown": ("Max drawdown", ".1%"),
-    "longest_drawdown": ("Longest drawdown, bars", ","),
-    "alpha": ("Alpha", ",.1%"),
-    "beta": ("Beta", ".2f"),
-    "information_ratio": ("Information ratio", ".2f"),
-    "hit_rate": ("Hit rate", ".1%"),
-    "profit_factor": ("Profit factor", ".2f"),
-}
 
 
 def print_performance(metrics: Mapping[str, Any], notes: Sequence[str]) -> None:
@@ -31,7 +16,10 @@ def print_performance(metrics: Mapping[str, Any], notes: Sequence[str]) -> None:
     out.print(f"Backtest: {metrics['start']} to {metrics['end']}, {metrics['bars']:,} bars")
     print_table(
         ["", "net", "gross", metrics["benchmark"]["name"][:24]],
-        ([label, *(_cell(column, key, style) for column in columns)] for key, (label, style) in ROWS.items()),
+        (
+            [label, *(_cell(column, key, style) for column in columns)]
+            for key, (label, style) in PERFORMANCE_LABELS.items()
+        ),
     )
     activity = (
         f"Trades {metrics['trades']:,}; turnover {metrics['turnover']:,.1f} a year; "
@@ -43,7 +31,4 @@ def print_performance(metrics: Mapping[str, Any], notes: Sequence[str]) -> None:
 
 
 def _cell(column: Mapping[str, Any], key: str, style: str) -> str:
-    if key not in column:
-        return ""
-    value = column[key]
-    return f"{value:.1e}x" if style.endswith("%") and value and value > HUGE else number(value, style)
+    return number(column[key], style) if key in column else ""

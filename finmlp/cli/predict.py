@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from finmlp.cli.options import Overrides, Plugins, RunFolder, load_plugins
-from finmlp.cli.terminal import number, out, print_table
+from finmlp.cli.terminal import out, print_table
+from finmlp.report.numbers import number
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -59,13 +60,14 @@ def predict(
 ) -> None:
     """Give each symbol's latest forecast and the weight that the backtest would hold."""
     from finmlp.files import plain
-    from finmlp.runs.outlook import outlook
     from finmlp.runs.run import load_run
     from finmlp.trading.spreadsheet import to_csv
 
     load_plugins(plugins)
     opened = load_run(run)
-    table = outlook(opened, data, refresh, overrides or (), max_age, capital, holdings, lot)
+    table = opened.predict(
+        data, refresh=refresh, overrides=overrides or (), max_age=max_age, capital=capital, holdings=holdings, lot=lot
+    )
     if style is Format.CSV:
         sys.stdout.write(to_csv(table))
     elif style is Format.JSON:
@@ -96,5 +98,5 @@ def _print_outlook(run: "Run", table: "pd.DataFrame") -> None:
     if "order" in table:
         out.print("\nOrders, in shares. A negative one sells.")
         show(table[["symbol", *(_ORDERS if table["skipped"].any() else _ORDERS[:-1])]])
-    if run.metrics.get("verdict", {}).get("edge") is False:
+    if not run.metrics["verdict"]["edge"]:
         out.print("\nThe run found no edge after costs, so these weights have not been shown to beat luck.")

@@ -44,7 +44,7 @@ def outlook(
     max_age: str | None,
     capital: float | None,
     holdings: HoldingsSource | None,
-    lot: float = 1.0,
+    lot: float,
 ) -> pd.DataFrame:
     """See `Run.predict`."""
     if run.signals:

@@ -19,6 +19,7 @@ from finmlp.data.reading.table import HEAD_ROWS, Table, padded
 from finmlp.data.reading.words import plain, roles_of
 from finmlp.errors import DataError, listing
 from finmlp.trading.naming import keys_under, spelled_as
+from finmlp.trading.records import Floats
 
 HoldingsSource: TypeAlias = str | os.PathLike[str] | Mapping[str, float] | pd.Series | pd.DataFrame
 Rows = list[list[str]]
@@ -40,15 +41,30 @@ def read_holdings(source: HoldingsSource, symbols: pd.Index, reading: Reading) -
         ours = names.isin(symbols)
         # Brokers add rows for cash, totals and notes, so only the rows of `symbols` have to be sound.
         counts = NumberReader(table, titles, reading.decimal, {}).read(shares, ours)
-    for row in np.flatnonzero(ours & np.isnan(counts))[:1]:
-        raise DataError(f"{table.place(row)}: {names[row]} has no number of shares. Fill it in, with 0 for none.")
-    for row in np.flatnonzero((names == "") & ~np.isnan(counts))[:1]:
-        raise DataError(f"{table.place(row)}: the row has shares but no symbol. Fill it in, or remove the row.")
+    _check_rows(table, shares, names, counts, symbols)
     if side is not None:
         counts = np.array(
             [_signed(table, row, side, count) if ours[row] else count for row, count in enumerate(counts)]
         )
-    return pd.Series(counts, names, dtype=float).dropna().groupby(level=0).sum()
+    return pd.Series(counts, names, dtype=float)[names != ""].dropna().groupby(level=0).sum()
+
+
+def _check_rows(table: Table, shares: int, names: pd.Index, counts: Floats, symbols: pd.Index) -> None:
+    """Refuse a row that may be a holding of `symbols` but would not be read as it is meant."""
+    codes = {symbol.lstrip("0"): symbol for symbol in symbols if symbol.isdigit()}
+    last_named = np.flatnonzero(names != "").max(initial=-1)
+    for row, (name, count) in enumerate(zip(names, counts, strict=True)):
+        problem = None
+        if name in symbols and np.isnan(count):
+            problem = f"{name} has no number of shares. Fill it in, with 0 for none."
+        elif name in symbols and table.cell(row, shares).endswith("%"):
+            problem = "holdings are numbers of shares, not percentages. Give the shares."
+        elif name not in symbols and name in codes:
+            problem = f"{name} looks like {codes[name]}, which has lost the leading zeros. Save the column as text."
+        elif not name and not np.isnan(count) and (row < last_named or last_named < 0):  # a later row is a total
+            problem = "the row has shares but no symbol. Fill it in, or remove the row."
+        if problem:
+            raise DataError(f"{table.place(row)}: {problem}")
 
 
 def _signed(table: Table, row: int, side: int, count: float) -> float:

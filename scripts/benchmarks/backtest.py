@@ -1,12 +1,13 @@
 """`finmlp.backtest` beside warm vectorbt, and the `finmlp backtest` command beside importing Keras.
 
-vectorbt comes with the `peers` extra. It runs on its Rust engine, the faster of its two, and shares cash only where there
-are several symbols. Both sides start from prices that are already loaded, and a frame of weights.
+vectorbt comes with the `peers` extra. It is timed on both of its engines, and the faster counts. Both sides start from
+prices that are already loaded, and a frame of weights.
 """
 
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
+from functools import partial
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -44,30 +45,34 @@ def _race(size: str, weights: pd.DataFrame, prices: Prices, goal: float) -> Iter
     from vectorbt import Portfolio
 
     symbols, orders = weights.shape[1], weights.shift()
-    account: dict[str, Any] = {"fees": 0.0005, "init_cash": CASH, "freq": "D", "engine": "rust"}
+    account: dict[str, Any] = {"fees": 0.0005, "init_cash": CASH, "freq": weights.index[1] - weights.index[0]}
     account |= {"group_by": symbols > 1, "cash_sharing": symbols > 1}
     entries = {"entries": orders > 0, "short_entries": orders < 0, "size": orders.abs() * CASH, "size_type": "value"}
     ranges = {"open": prices.open, "high": prices.high, "low": prices.low}
     guards: dict[str, Any] = {"band": 0.05 / symbols, "stop_loss": STOP_LOSS, "take_profit": TAKE_PROFIT}
 
-    def rebalanced() -> Any:
-        return Portfolio.from_orders(prices.close, orders, size_type="targetpercent", **account)
+    def rebalanced(engine: str) -> Any:
+        return Portfolio.from_orders(prices.close, orders, size_type="targetpercent", engine=engine, **account)
 
-    def stopped() -> Any:
+    def stopped(engine: str) -> Any:
         """vectorbt has stops only for entries and exits, so it makes no other trade and checks no band."""
         return Portfolio.from_signals(
-            prices.close, sl_stop=STOP_LOSS, tp_stop=TAKE_PROFIT, **entries, **ranges, **account
+            prices.close, sl_stop=STOP_LOSS, tp_stop=TAKE_PROFIT, engine=engine, **entries, **ranges, **account
         )
 
-    np.testing.assert_allclose(backtest(weights, prices).equity, np.ravel(rebalanced().value()) / CASH, rtol=1e-6)
-    races: dict[str, tuple[Callable[[], object], Callable[[], object]]] = {
-        "equity": (lambda: backtest(weights, prices).equity, lambda: rebalanced().value()),
-        "equity with band and stops": (lambda: backtest(weights, prices, **guards).equity, lambda: stopped().value()),
-        "statistics": (lambda: backtest(weights, prices).metrics, lambda: rebalanced().stats()),
+    np.testing.assert_allclose(backtest(weights, prices).equity, np.ravel(rebalanced("rust").value()) / CASH, rtol=1e-6)
+    races: dict[str, tuple[Callable[[], object], Callable[[str], object]]] = {
+        "equity": (lambda: backtest(weights, prices).equity, lambda on: rebalanced(on).value()),
+        "equity with band and stops": (
+            lambda: backtest(weights, prices, **guards).equity,
+            lambda on: stopped(on).value(),
+        ),
+        "statistics": (lambda: backtest(weights, prices).metrics, lambda on: rebalanced(on).stats()),
     }
     # Each is timed several times, and the best is a warm one.
     for work, (ours, theirs) in races.items():
-        yield Timing(f"backtest, {size}: {work}", best_of(ours), "vectorbt", best_of(theirs), goal)
+        seconds, engine = min((best_of(partial(theirs, engine), 2), engine) for engine in ("rust", "numba"))
+        yield Timing(f"backtest, {size}: {work}", best_of(ours, 2), f"vectorbt on {engine}", seconds, goal)
 
 
 def _command() -> Timing:

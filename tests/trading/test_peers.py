@@ -20,7 +20,7 @@ def test_equity_agrees_with_vectorbt_net_of_commission(momentum, every):
     vectorbt = pytest.importorskip("vectorbt")
     weights, close = momentum
     orders = weights.iloc[::every].reindex(close.index).shift()
-    shared = {"group_by": True, "cash_sharing": True, "call_seq": "auto", "init_cash": 1e6}
+    shared = {"group_by": True, "cash_sharing": True, "call_seq": "auto", "init_cash": 1e6, "engine": "rust"}
     peer = vectorbt.Portfolio.from_orders(close, orders, size_type="targetpercent", fees=0.001, **shared)
     np.testing.assert_allclose(
         backtest(weights.iloc[::every], close, cost_bps=10).equity, peer.value() / 1e6, rtol=1e-9
