@@ -40,7 +40,7 @@ def conclude(run: Run, scores: Mapping[str, Any], report: bool) -> None:
 def _judge(run: Run) -> dict[str, Any]:
     """Check the prices and weigh the evidence, and keep what `compare` needs to judge the run again."""
     findings = check_prices(run.prices, survivors=not run.manifest.get("source", {}).get("synthetic"))
-    write_csv(run.path / FINDINGS, findings.to_frame())
+    write_csv(run.path / FINDINGS, findings.to_frame().fillna({"symbol": ""}))
     evidence = gather(run)
     write_table(run.path / GAINS, evidence.gains.to_frame("gain"))
     run.manifest["try"] = try_key(run)
