@@ -8,7 +8,7 @@ import pytest
 import finmlp
 from finmlp.intervals import interval_scores, intervals, with_intervals
 from finmlp.plan import Plan
-from scripts import coverage
+from scripts import interval_coverage
 
 NORMAL_95 = 1.6449
 
@@ -133,7 +133,7 @@ def test_the_coverage_script_prints_a_line_for_each_file(tmp_path, capsys):
     days = pd.bdate_range("2002-01-01", "2009-01-31", name="date")
     close = np.exp(np.random.default_rng(0).normal(0, 0.01, len(days)).cumsum())
     pd.Series(close, days, name="close").to_csv(tmp_path / "walk.csv")
-    coverage.main([str(tmp_path / "walk.csv"), str(tmp_path / "absent.csv"), "--out", str(tmp_path)])
+    interval_coverage.main([str(tmp_path / "walk.csv"), str(tmp_path / "absent.csv"), "--out", str(tmp_path)])
     *_, walk, absent = (line.strip("| ").split(" | ") for line in capsys.readouterr().out.splitlines())
     scored = finmlp.load_run(tmp_path / "walk-return").metrics["forecast"]["mlp"]["coverage"]
     assert (walk[0], walk[1], walk[3]) == ("walk", f"{scored:.1%}", "-")
