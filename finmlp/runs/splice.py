@@ -1,7 +1,6 @@
 """Joining newer prices onto a run's own, so that a file of the last few days is enough to predict from."""
 
 import logging
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -50,7 +49,7 @@ def spliced(old: Prices, new: Prices) -> Prices:
     }
     bars = fields["close"].notna()
     joined = replace(old, **dict.fromkeys(old.fields) | fields, outside=outside)
-    return _each_frame(joined, lambda frame: frame.loc[bars.any(axis=1), bars.any()])
+    return joined.each_frame(lambda frame: frame.loc[bars.any(axis=1), bars.any()])
 
 
 def _check_alike(old: Prices, new: Prices) -> None:
@@ -97,12 +96,7 @@ def _named_as(old: Prices, new: Prices) -> Prices:
     apart = np.abs(np.diff(both[:, 0] - both[:, 1]) if len(both) > 1 else both[:, 0] - both[:, 1])
     if len(both) and np.median(apart) > SAME_SERIES * np.nanmean(np.abs(old.returns.to_numpy())):
         return new
-    return _each_frame(new, lambda frame: frame.set_axis(old.symbols, axis=1))
-
-
-def _each_frame(prices: Prices, change: Callable[[pd.DataFrame], pd.DataFrame]) -> Prices:
-    fields: dict[str, Any] = {name: change(frame) for name, frame in prices.fields.items()}
-    return replace(prices, **fields, outside={name: change(frame) for name, frame in prices.outside.items()})
+    return new.each_frame(lambda frame: frame.set_axis(old.symbols, axis=1))
 
 
 def _bar_length(prices: Prices) -> float:

@@ -25,6 +25,7 @@ HoldingsSource: TypeAlias = str | os.PathLike[str] | Mapping[str, float] | pd.Se
 Rows = list[list[str]]
 
 SHARES_HEADERS = ("shares", "quantity", "qty", "units", "held", "position", "pos", "holding", "holdings")
+NOT_HOLDINGS = ("", "total", "totals", "cash")
 SIDE_HEADERS = ("side", "longshort", "direction")
 SIDES = {"": 1, "long": 1, "buy": 1, "short": -1, "sell": -1}
 
@@ -46,7 +47,12 @@ def read_holdings(source: HoldingsSource, symbols: pd.Index, reading: Reading) -
         counts = np.array(
             [_signed(table, row, side, count) if ours[row] else count for row, count in enumerate(counts)]
         )
-    return pd.Series(counts, names, dtype=float)[names != ""].dropna().groupby(level=0).sum()
+    return (
+        pd.Series(counts, names, dtype=float)[ours | ~names.str.lower().isin(NOT_HOLDINGS)]
+        .dropna()
+        .groupby(level=0)
+        .sum()
+    )
 
 
 def _check_rows(table: Table, shares: int, names: pd.Index, counts: Floats, symbols: pd.Index) -> None:

@@ -17,10 +17,11 @@ Step = TypeVar("Step", bound=Callable[..., Any])
 Record = Any
 # Nothing here allocates, so Numba's reference counts are left out.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_INLINED: dict[str, Any] = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
 
 
 def _step(function: Step) -> Step:
-    return cast(Step, njit(forceinline=True, **_OPTIONS | {"no_cpython_wrapper": True})(function))
+    return cast(Step, njit(**_INLINED)(function))
 
 
 def _entry(function: Step) -> Step:

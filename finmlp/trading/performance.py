@@ -17,13 +17,14 @@ def performance(returns: Floats, periods_per_year: float, risk_free: float = 0.0
     underwater = drawdown(equity)
     peaks = np.flatnonzero(np.append(underwater > -NO_SPREAD, True))
     cagr = _compounded(equity[-1], periods_per_year / len(returns))
-    excess, root_year = returns - risk_free, sqrt(periods_per_year)
+    mean_excess, deviation, root_year = returns.mean() - risk_free, _deviation(returns), sqrt(periods_per_year)
+    shortfall = np.minimum(returns - risk_free, 0)
     return {
         "total_return": float(equity[-1] - 1),
         "cagr": cagr,
-        "volatility": _deviation(returns) * root_year,
-        "sharpe": ratio(excess.mean(), _deviation(excess)) * root_year,
-        "sortino": ratio(excess.mean(), sqrt(np.mean(np.minimum(excess, 0) ** 2))) * root_year,
+        "volatility": deviation * root_year,
+        "sharpe": ratio(mean_excess, deviation) * root_year,
+        "sortino": ratio(mean_excess, sqrt(_dot(shortfall, shortfall) / len(returns))) * root_year,
         "calmar": ratio(cagr, -underwater.min()),
         "max_drawdown": float(underwater.min()),
         "longest_drawdown": int(np.diff(peaks).max() - 1),
@@ -33,7 +34,8 @@ def performance(returns: Floats, periods_per_year: float, risk_free: float = 0.0
 def relative(returns: Floats, benchmark: Floats, periods_per_year: float, risk_free: float = 0.0) -> dict[str, float]:
     """Alpha, beta and the information ratio against a benchmark's returns on the same bars."""
     centred, active = benchmark - benchmark.mean(), returns - benchmark
-    beta = float(np.mean(centred * returns) / np.mean(centred**2)) if _deviation(benchmark) > NO_SPREAD else nan
+    spread = _dot(centred, centred)
+    beta = _dot(centred, returns) / spread if sqrt(spread / len(returns)) > NO_SPREAD else nan
     alpha = returns.mean() - risk_free - beta * (benchmark.mean() - risk_free)
     return {
         "alpha": _compounded(1 + alpha, periods_per_year),
@@ -58,7 +60,13 @@ def ratio(above: float, below: float) -> float:
 
 
 def _deviation(values: Floats) -> float:
-    return float(values.std(ddof=1)) if len(values) > 1 else nan
+    centred = values - values.mean()
+    return sqrt(_dot(centred, centred) / (len(values) - 1)) if len(values) > 1 else nan
+
+
+def _dot(left: Floats, right: Floats) -> float:
+    """Not through BLAS, whose last bits depend on the number of threads."""
+    return float(np.einsum("i,i->", left, right))
 
 
 def _compounded(growth: float, times: float) -> float:

@@ -1,4 +1,4 @@
-"""What a backtest found. Only equity is computed at once; each table waits until it is asked for."""
+"""What a backtest found. Nothing is simulated until it is asked for, and equity alone is the quickest to ask for."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -31,7 +31,6 @@ class BacktestResult:
         self.simulation = simulation
         self._signal_notes = list(notes)
         self._dates, self._symbols = simulation.orders.index.rename("date"), simulation.orders.columns.rename("symbol")
-        self._log, self._trade_count = simulation.run()
 
     @cached_property
     def equity(self) -> pd.Series:
@@ -68,7 +67,7 @@ class BacktestResult:
     @cached_property
     def exposure(self) -> pd.Series:
         """The sum of the sizes of the weights held at each close."""
-        return self.weights.abs().sum(axis=1).rename("exposure")
+        return pd.Series(np.abs(self._tables.weights).sum(axis=1), self._dates, name="exposure", copy=False)
 
     @cached_property
     def ruined_on(self) -> pd.Timestamp | None:
@@ -164,10 +163,12 @@ class BacktestResult:
     @cached_property
     def metrics(self) -> dict[str, Any]:
         """The statistics as fractions, with those `gross` of costs and those of the `benchmark` nested."""
-        growth, traded = self.gross.equity.iloc[-1], self.gross.turnover.sum()
+        # These come first, since the simulation that fills their tables gives equity too.
+        net, gross = self._trading(self.benchmark), self.gross._trading(self.benchmark)
+        growth, traded = self.gross.equity.iloc[-1], self.gross.turnover.to_numpy().sum()
         return {
             **self._performance(),
-            **self._trading(self.benchmark),
+            **net,
             "break_even_bps": ratio(log(max(growth, 1.0)), traded) * 10_000,
             "costs": float(self._log.traded.sum() * self.simulation.rules.cost),
             "financing": float(self._log.financing.sum()),
@@ -177,7 +178,7 @@ class BacktestResult:
             "end": show_date(self._dates[-1]),
             "bars": len(self.returns),
             "periods_per_year": self.simulation.prices.periods_per_year,
-            "gross": {**self.gross._performance(), **self.gross._trading(self.benchmark)},
+            "gross": {**self.gross._performance(), **gross},
             "benchmark": {"name": self.simulation.rules.benchmark or "buy and hold", **self.benchmark._performance()},
         }
 
@@ -205,7 +206,11 @@ class BacktestResult:
 
     @cached_property
     def _tables(self) -> Log:
-        return self.simulation.run(self._trade_count)[0]
+        return self.simulation.run(tables=True)
+
+    @cached_property
+    def _log(self) -> Log:
+        return self._tables if "_tables" in vars(self) else self.simulation.run()
 
     @property
     def _year_and_rate(self) -> tuple[float, float]:
@@ -215,13 +220,13 @@ class BacktestResult:
         return performance(self.returns.to_numpy(), *self._year_and_rate)
 
     def _trading(self, benchmark: "BacktestResult") -> dict[str, float]:
-        profit = self.trades["net_profit"].to_numpy()
+        profit, exposure = self.trades["net_profit"].to_numpy(), self.exposure.to_numpy()
         return {
             **relative(self.returns.to_numpy(), benchmark.returns.to_numpy(), *self._year_and_rate),
-            "turnover": float(self.turnover.mean() * self.simulation.prices.periods_per_year),
-            "exposure": float(self.exposure.iloc[:-1].mean()),
-            "net_exposure": float(self._tables.weights[:-1].sum(axis=1).mean()),
-            "max_exposure": float(self.exposure.max()),
+            "turnover": float(self.turnover.to_numpy().mean() * self.simulation.prices.periods_per_year),
+            "exposure": float(exposure[:-1].mean()),
+            "net_exposure": float(self._tables.weights[:-1].sum() / (len(exposure) - 1)),
+            "max_exposure": float(exposure.max()),
             "trades": len(profit),
             "hit_rate": float(np.mean(profit > 0)) if len(profit) else nan,
             "profit_factor": ratio(profit[profit > 0].sum(), -profit[profit < 0].sum()),
@@ -229,8 +234,9 @@ class BacktestResult:
 
     def _over_equity(self, amounts: Floats, name: str) -> pd.Series:
         """Amounts over the equity before them. A trade at the very first close counts towards the first return."""
-        before, amounts = self.equity.to_numpy()[:-1], np.concatenate([[amounts[:2].sum()], amounts[2:]])
-        shares = np.divide(amounts, before, out=np.zeros(len(before)), where=before > 0)
+        before = self.equity.to_numpy()[:-1]
+        shares = np.divide(amounts[1:], before, out=np.zeros(len(before)), where=before > 0)
+        shares[:1] += amounts[0]
         return pd.Series(shares, self._dates[1:], name=name, copy=False)
 
     def _returns_by(self, period: str) -> pd.DataFrame:

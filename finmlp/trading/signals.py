@@ -52,7 +52,7 @@ def read_signals(
     """A file or frame of signals, long or wide. `default_kind` applies where neither `kind` nor the source says."""
     if kind not in (None, *PLANNERS):
         raise ConfigError(f"kind: {kind!r} is not a kind of signal. {suggestion(kind, PLANNERS)}")
-    label = str(source) if isinstance(source, str | Path) else "the signals"
+    label = str(source) if isinstance(source, str | Path) else "the table of signals"
     series = _read(source, prices, reading_keys)
     told = "words" if series.from_words else KIND_OF_HEADER.get(str(series.name).lower().replace(" ", "_"))
     if (kind := kind or told or default_kind) is None:
@@ -69,7 +69,8 @@ def read_signals(
 def _read(source: SignalSource, prices: Prices, reading_keys: dict[str, Any]) -> Series:
     if isinstance(source, pd.DataFrame) and _is_labelled_like(source, prices):
         return Series(source, None, named_symbols=True, from_words=False)
-    headers, intraday = (*KIND_OF_HEADER, *UNTELLING_HEADERS), prices.calendar.size == "intraday"
+    tickers, intraday = set(prices.symbols), prices.calendar.size == "intraday"
+    headers = [header for header in (*KIND_OF_HEADER, *UNTELLING_HEADERS) if header.upper() not in tickers]
     with keys_under("signals"):
         return read_series(source, value_names=headers, words=WORDS, keep_times=intraday, **reading_keys)
 
@@ -95,9 +96,14 @@ def _check_values(values: pd.DataFrame, kind: str, label: str) -> None:
 
 def _on_symbols(values: pd.DataFrame, named: bool, prices: Prices, label: str, notes: list[str]) -> pd.DataFrame:
     """The columns that have prices, spelled and ordered as the prices have them."""
-    if not named and len(prices.symbols) == 1:
-        return values.set_axis(prices.symbols, axis=1)
     values = values.set_axis(spelled_as(values.columns, prices.symbols), axis=1)
+    if values.shape[1] == len(prices.symbols) == 1:
+        # A lone series is often named for its file or its strategy, so only two tickers can be at odds.
+        name, symbol = values.columns[0], prices.symbols[0]
+        if not (named and name == name.upper() and symbol == symbol.upper()):
+            if named and name != symbol:
+                notes.append(f"Traded the signals named {name} on the prices named {symbol}.")
+            return values.set_axis(prices.symbols, axis=1)
     if len(twice := values.columns[values.columns.duplicated()]):
         raise DataError(f"{label} spells {twice[0]} in more than one case. Spell it one way throughout.")
     unknown = values.columns.difference(prices.symbols)

@@ -12,6 +12,9 @@ from finmlp.data.prices import Prices
 from finmlp.execution import Execution
 from finmlp.trading.records import ACCOUNT, HOLDING, NO_ORDER, TRADE, Decisions, Floats, Log, Quotes
 
+USUAL_TRADES = 1 << 21
+"""Room for round trips is free until it is written to. A backtest that needs more is run a second time."""
+
 
 @dataclass(frozen=True, eq=False)
 class Tranches:
@@ -33,19 +36,25 @@ class Simulation:
     rules: BacktestConfig
     tranches: Tranches | None = None
 
-    def run(self, room_for_trades: int | None = None) -> tuple[Log, int]:
-        """The log and the number of round trips. Given room for those, the log has every table and not just equity."""
+    def run(self, tables: bool = False) -> Log:
+        """The log: its series alone, or its trades, weights, targets and unfilled orders too."""
+        room = min(self.orders.size, USUAL_TRADES) if tables else 0
+        log, trades = self._step_through(tables, room)
+        return self._step_through(tables, trades)[0] if tables and trades > room else log
+
+    def _step_through(self, tables: bool, room_for_trades: int) -> tuple[Log, int]:
         from finmlp.trading import kernel
 
         bars, symbols = self.orders.shape
-        table = (0 if room_for_trades is None else bars, symbols)
-        trades = np.zeros(room_for_trades or 0, TRADE)
+        table = (bars if tables else 0, symbols)
+        trades = np.zeros(room_for_trades, TRADE)
         series = (np.zeros(bars), np.zeros(bars), np.zeros(bars))
         log = Log(*series, trades, np.zeros(table), np.zeros(table), np.zeros(table, np.int8))
         account, targets = self._account(), _for_kernel(self.orders)
         parts = map(_for_kernel, (self.tranches.stakes, self.tranches.scale)) if self.tranches else (targets, targets)
         kernel.run(account, self._book(), self._quotes(), Decisions(targets, *parts), log)
-        return log, int(account["trades"][0])
+        count = int(account["trades"][0])
+        return log._replace(trades=trades[:count]), count
 
     def per_bar(self, yearly_rate: float | None) -> float:
         """The rate a bar that compounds to `yearly_rate`, which is `cash_rate` where it is None."""

@@ -67,12 +67,15 @@ def _race(size: str, weights: pd.DataFrame, prices: Prices, goal: float) -> Iter
             lambda: backtest(weights, prices, **guards).equity,
             lambda on: stopped(on).value(),
         ),
-        "statistics": (lambda: backtest(weights, prices).metrics, lambda on: rebalanced(on).stats()),
+        "statistics": (
+            lambda: backtest(weights, prices).metrics,
+            lambda on: rebalanced(on).stats(silence_warnings=True),
+        ),
     }
     # Each is timed several times, and the best is a warm one.
     for work, (ours, theirs) in races.items():
         seconds, engine = min((best_of(partial(theirs, engine), 2), engine) for engine in ("rust", "numba"))
-        yield Timing(f"backtest, {size}: {work}", best_of(ours, 2), f"vectorbt on {engine}", seconds, goal)
+        yield Timing(f"backtest, {size}: {work}", best_of(ours), f"vectorbt on {engine}", seconds, goal)
 
 
 def _command() -> Timing:

@@ -46,7 +46,7 @@ def test_a_share_too_dear_for_the_account_is_pointed_out(caplog):
 @pytest.mark.parametrize(
     "text",
     [
-        "symbol,shares\n'000858,1200\nAAPL,-2.1250\nNA,7\n",
+        "symbol,shares\n'000858,1200\nAAPL,-2.1250\nNA,7\nTotal,1204.875\n",
         '\ufeffPositions\r\n\r\nName,Ticker,Qty (Quantity)\r\nx,000858,"1,000.0"\r\n"y, z",aapl,(2.125)\r\n'
         "x,000858,200\r\nx,NA,7\r\nx,Cash,--\r\nTotal,,1204.875\r\n",
         "Symbol;Quantity\n000858;1.200,0\nAAPL;-2,125\n\nNA;7\n",

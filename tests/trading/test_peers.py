@@ -5,6 +5,7 @@ import pytest
 from pytest import approx
 
 from finmlp.data.loading import load_prices
+from finmlp.data.prices import Prices
 from finmlp.trading.backtest import backtest
 
 
@@ -12,18 +13,23 @@ from finmlp.trading.backtest import backtest
 def momentum(shared_data):
     prices = load_prices(shared_data / "panels" / "djia_2006_2017.parquet")
     close = prices.close.dropna().iloc[:1000, :8]
-    return np.sign(close.pct_change(63)).dropna() / 10, close.iloc[63:]
+    traded = close.iloc[63:]
+    return np.sign(close.pct_change(63)).dropna() / 10, Prices(traded, prices.open.reindex_like(traded))
 
 
+@pytest.mark.parametrize("fill", ["next_close", "next_open"])
 @pytest.mark.parametrize("every", [1, 21])
-def test_equity_agrees_with_vectorbt_net_of_commission(momentum, every):
+def test_equity_agrees_with_vectorbt_net_of_commission(momentum, every, fill):
     vectorbt = pytest.importorskip("vectorbt")
-    weights, close = momentum
+    weights, prices = momentum
+    close, price = prices.close, prices.open if fill == "next_open" else prices.close
     orders = weights.iloc[::every].reindex(close.index).shift()
     shared = {"group_by": True, "cash_sharing": True, "call_seq": "auto", "init_cash": 1e6, "engine": "rust"}
-    peer = vectorbt.Portfolio.from_orders(close, orders, size_type="targetpercent", fees=0.001, **shared)
+    peer = vectorbt.Portfolio.from_orders(
+        close, orders, size_type="targetpercent", price=price, val_price=price, fees=0.001, **shared
+    )
     np.testing.assert_allclose(
-        backtest(weights.iloc[::every], close, cost_bps=10).equity, peer.value() / 1e6, rtol=1e-9
+        backtest(weights.iloc[::every], prices, fill, cost_bps=10).equity, peer.value() / 1e6, rtol=1e-9
     )
 
 

@@ -61,6 +61,19 @@ def test_one_unnamed_series_goes_with_one_symbol():
     assert finmlp.backtest(pd.Series(1, close.index), close, cost_bps=0).equity.iloc[3] == approx(1.21)
 
 
+def test_a_lone_series_under_another_name_is_traded_unless_both_are_tickers(trade):
+    alone = closes(A=[100, 110, 121])
+    assert "Traded the signals named trend on the prices named A." in trade("date,trend\n2024-01-01,1\n", alone).notes
+    with pytest.raises(finmlp.DataError, match="is for B"):
+        trade("date,B\n2024-01-01,1\n", alone)
+
+
+def test_tickers_that_look_like_headers_stay_tickers(trade):
+    prices = closes(ALPHA=[1, 1], LOW=[1, 1], OPEN=[1, 1], SIDE=[1, 1])
+    held = trade("date,ALPHA,LOW,OPEN,SIDE\n2024-01-01,0.1,0.2,0.3,0.4\n", prices).weights
+    assert held.iloc[0].tolist() == approx([0.1, 0.2, 0.3, 0.4])
+
+
 def test_scores_are_sized_and_weights_are_not(trade):
     text = "date,A,B\n2024-01-02,7,-3\n"
     assert trade(text, kind="scores", sizing="sign").weights.iloc[0].tolist() == approx([0.5, -0.5])

@@ -194,6 +194,11 @@ def test_the_caps_hold_while_tranches_are_rebuilt():
     assert (targets.max().max(), targets.sum(axis=1).max()) == approx((0.07, 0.15))
 
 
+def test_more_trades_than_there_was_room_for_are_all_kept(monkeypatch):
+    monkeypatch.setattr("finmlp.trading.simulator.USUAL_TRADES", 2)
+    assert trade(table(A=[1, -1] * 3), closes(A=[100] * 6)).trades["side"].tolist() == ["long", "short"] * 3
+
+
 def test_it_runs_where_no_cache_can_be_written(tmp_path):
     (tmp_path / "file").touch()
     nowhere = {"NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator", "NUMBA_CACHE_DIR": str(tmp_path / "file/in")}
