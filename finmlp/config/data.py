@@ -2,6 +2,8 @@
 
 import re
 import zoneinfo
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -11,6 +13,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from finmlp.config.section import OneOrMore, Section, mistake
 from finmlp.config.spans import Span, SpanSetting
 from finmlp.config.synthetic import SyntheticConfig
+from finmlp.errors import FinmlpError
 
 Role = Literal["date", "time", "symbol", "open", "high", "low", "close", "adj_close", "volume", "value"]
 Interval = Literal["1m", "2m", "5m", "15m", "30m", "1h", "90m", "1d", "1wk", "1mo"]
@@ -203,6 +206,16 @@ class DataConfig(Source):
         if self.interval != "1d" and (self.path or self.synthetic):
             raise mistake("this is for yahoo only. Use resample to lengthen other bars.", "interval")
         return self
+
+
+@contextmanager
+def keys_under(section: str, settings: type[Reading] = Reading) -> Iterator[None]:
+    """Make the reader's advice name `section`'s keys, since those of `data` would change how the prices are read."""
+    try:
+        yield
+    except FinmlpError as error:
+        keys = "|".join(settings.model_fields)
+        raise type(error)(re.sub(rf"\bdata\.(?=(?:{keys})\b)", lambda _: f"{section}.", str(error))) from None
 
 
 def _check_order(start: str | None, end: str | None) -> None:

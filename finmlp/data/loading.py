@@ -15,6 +15,7 @@ from finmlp.config.spans import Span
 from finmlp.data.adjustment import adjusted_prices
 from finmlp.data.outside import join_outside
 from finmlp.data.prices import Prices, show_date
+from finmlp.data.reading.closes import ready_closes
 from finmlp.data.reading.grid import read_grid
 from finmlp.data.reading.records import Account
 from finmlp.data.reading.sources import TableSource, find_files
@@ -68,7 +69,7 @@ def load(config: DataConfig, fill: Fill = "next_close", source: PriceSource | No
         prices = replace(prices, outside={**prices.outside, **outside})
     if period := config.resample or _FROM_DAILY.get(config.interval):
         prices = resample(prices, period, config.timezone if loaded.in_utc else None)
-    if loaded.accounts:
+    if loaded.accounts or isinstance(source, pd.DataFrame):
         refuse_mixed_bars(prices)
     if config.periods_per_year:
         prices = replace(prices, stated_periods_per_year=config.periods_per_year)
@@ -89,6 +90,9 @@ def _from_config(config: DataConfig, fill: Fill) -> Loaded:
 def _from_source(source: PriceSource, config: DataConfig) -> Loaded:
     if isinstance(source, Prices):
         return Loaded(source, "the prices")
+    as_given = not (config.columns or config.timezone)
+    if isinstance(source, pd.DataFrame) and as_given and (closes := ready_closes(source)) is not None:
+        return Loaded(Prices(closes), "the DataFrame", in_utc=None if closes.index.is_normalized else False)
     if isinstance(source, pd.DataFrame | pd.Series):
         name = f"the {type(source).__name__}"
     else:

@@ -1,7 +1,6 @@
 """Series from other files or symbols, joined to each bar as they were known at its close."""
 
 import logging
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -9,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from finmlp.config.data import DataConfig, OutsideConfig
+from finmlp.config.data import DataConfig, OutsideConfig, keys_under
 from finmlp.data.calendar import DAY, FIRST_BARS, bar_length, bar_size
 from finmlp.data.prices import Prices, show_date
 from finmlp.data.reading.grid import Grid, read_grid
@@ -44,13 +43,19 @@ def join_outside(prices: Prices, config: DataConfig, in_utc: bool | None) -> dic
     joined = {}
     for name, settings in config.outside.items():
         try:
-            found = list(_published(prices, settings, config, in_utc))
-            for series in found:
-                joined[name if len(found) == 1 else f"{name}_{series.label}"] = _join(series, prices, settings)
+            with keys_under(f"data.outside.{name}", OutsideConfig):
+                found = list(_published(prices, settings, config, in_utc))
+                for series in found:
+                    joined[name if len(found) == 1 else f"{name}_{series.label}"] = _join(series, prices, settings)
         except DataError as error:
-            keys = "|".join(OutsideConfig.model_fields)
-            message = re.sub(rf"\bdata\.(?=(?:{keys})\b)", f"data.outside.{name}.", str(error))
-            raise DataError(f"data.outside.{name}: {message}") from None
+            raise DataError(f"data.outside.{name}: {error}") from None
+    if ended := [name for name, frame in joined.items() if frame.iloc[-1].isna().all()]:
+        log.warning(
+            "These outside series are stale by %s, so bars without them get no forecast: %s. Update them, or "
+            "lengthen their stale_after.",
+            show_date(prices.dates[-1]),
+            listing(ended, 5),
+        )
     return joined
 
 
@@ -121,7 +126,7 @@ def _closing_days(dates: pd.DatetimeIndex) -> pd.DatetimeIndex:
         return (dates + pd.offsets.MonthEnd(0) + pd.offsets.MonthEnd(1) * (round(length / DAY / 30.4) - 1)).as_unit(
             "us"
         )
-    if size == "weekly" and first.dayofweek.isin((6, 0)).mean() > 0.5:
+    if size == "weekly" and first.day_of_week.isin((6, 0)).mean() > 0.5:
         return dates + 6 * DAY
     return dates
 

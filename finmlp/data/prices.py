@@ -1,6 +1,6 @@
 """The price table that every stage reads."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -93,13 +93,16 @@ class Prices:
         values: NDArray[Any] = np.asarray(by_date)[dates, symbols]
         return values
 
+    def each_frame(self, change: Callable[[pd.DataFrame], pd.DataFrame]) -> "Prices":
+        """The prices with one change made to every field and outside series."""
+        fields: dict[str, Any] = {name: change(frame) for name, frame in self.fields.items()}
+        return replace(self, **fields, outside={name: change(frame) for name, frame in self.outside.items()})
+
     def until(self, date: pd.Timestamp) -> "Prices":
         """The prices as they stood at the close of `date`, without the symbols that had yet to start."""
         end = self.dates.searchsorted(date, side="right")
         started = self.close.iloc[:end].notna().any().to_numpy()
-        fields: dict[str, Any] = {name: frame.iloc[:end, started] for name, frame in self.fields.items()}
-        outside = {name: frame.iloc[:end, started] for name, frame in self.outside.items()}
-        return replace(self, **fields, outside=outside)
+        return self.each_frame(lambda frame: frame.iloc[:end, started])
 
     def to_frame(self) -> pd.DataFrame:
         """A long table with a row for each bar: date, symbol and the fields."""
@@ -107,7 +110,7 @@ class Prices:
 
     def __repr__(self) -> str:
         span = f"{show_date(self.dates[0])} to {show_date(self.dates[-1])}"
-        return f"Prices({len(self.symbols)} symbols, {len(self.dates)} {self.calendar.size} bars, {span})"
+        return f"Prices({len(self.symbols)} symbol{'s' * (len(self.symbols) != 1)}, {len(self.dates)} {self.calendar.size} bars, {span})"
 
 
 def show_date(date: pd.Timestamp) -> str:

@@ -54,7 +54,7 @@ def _period_ends(dates: pd.DatetimeIndex, period: Span) -> pd.DatetimeIndex:
     days = dates.normalize()
     if period.unit == "w":
         last_weekday = 4 if days_a_week(dates) <= 5 else 6
-        return (days + pd.to_timedelta((last_weekday - days.dayofweek) % 7, "D")).as_unit("us")
+        return (days + pd.to_timedelta((last_weekday - days.day_of_week) % 7, "D")).as_unit("us")
     if period.unit == "d":
         return days
     months = period.count * (12 if period.unit == "y" else 1)
@@ -73,4 +73,4 @@ def _finished(dates: pd.DatetimeIndex, end: pd.Timestamp, length: pd.Timedelta) 
     if length < DAY:
         return bool(last + bar >= end or day_is_over)
     days_left = pd.date_range(today + DAY, end)
-    return bool(day_is_over and not (days_left.dayofweek < max(days_a_week(dates), 5)).any())
+    return bool(day_is_over and not (days_left.day_of_week < max(days_a_week(dates), 5)).any())

@@ -1,6 +1,5 @@
 """The user's choice of symbols and dates."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -40,7 +39,7 @@ def select(prices: Prices, config: DataConfig, replaced: bool = False) -> Prices
         prices = replace(prices, **masked)
     if rows.all() and columns_kept.all():
         return prices
-    return _each_frame(prices, lambda frame: frame.loc[rows, columns_kept])
+    return prices.each_frame(lambda frame: frame.loc[rows, columns_kept])
 
 
 def between(dates: pd.DatetimeIndex, start: str | None, end: str | None) -> NDArray[np.bool_]:
@@ -57,8 +56,3 @@ def _position(prices: Prices, symbol: str, key: str) -> int:
     if symbol not in prices.symbols:
         raise DataError(f"data.{key}: the prices have no symbol {symbol!r}. {suggestion(symbol, prices.symbols)}")
     return int(prices.symbols.get_loc(symbol))
-
-
-def _each_frame(prices: Prices, change: Callable[[pd.DataFrame], pd.DataFrame]) -> Prices:
-    fields: dict[str, Any] = {name: change(frame) for name, frame in prices.fields.items()}
-    return replace(prices, **fields, outside={name: change(frame) for name, frame in prices.outside.items()})

@@ -35,6 +35,8 @@ def positive(prices: Prices, name: str) -> Prices:
 
 def refuse_mixed_bars(prices: Prices) -> None:
     """A long bar stamped at its start would show its close to the symbols with shorter bars before it happened."""
+    if not np.isnan(prices.close.to_numpy()).any():
+        return
     enough = prices.bars.counts >= FIRST_BARS // 2
     if enough.sum() < 2:
         return
@@ -53,9 +55,10 @@ def refuse_mixed_bars(prices: Prices) -> None:
 
 def _not_positive(prices: Prices, faulty: np.ndarray, name: str) -> str:
     close = prices.close.to_numpy()
-    if (close < 0).sum() > max(RETURNS_SHARE * np.isfinite(close).sum(), 1):
+    negative = (close < 0).sum()
+    if negative > max(RETURNS_SHARE * np.isfinite(close).sum(), 1) or (negative and np.nanmax(np.abs(close)) < 1):
         return (
-            f"{name} looks like returns, not prices: {(close < 0).sum() / np.isfinite(close).sum():.0%} of its values "
+            f"{name} looks like returns, not prices: {negative / np.isfinite(close).sum():.0%} of its values "
             "are below zero. Compound them into prices, as (1 + returns).cumprod() does, or name the column of prices "
             "with data.columns."
         )
@@ -64,7 +67,7 @@ def _not_positive(prices: Prices, faulty: np.ndarray, name: str) -> str:
     field, value = next((f, v) for f in ("close", "open", "high", "low") if (v := _price(prices, f, row, column)) <= 0)
     first, last = show_date(dates[0]), show_date(dates[-1])
     when = f"date: {first}" if len(dates) == 1 else f"start: {first}, end: {last}"
-    others = f", and {faulty.sum() - 1:,} more bars are like it" if faulty.sum() > 1 else ""
+    others = f", the first of {faulty.sum():,} such bars" if faulty.sum() > 1 else ""
     return (
         f"{name}: {symbol} has the {field} {value:g} on {first}{others}. Returns need prices above zero. "
         f"Drop what is wrong with data.exclude: [{{symbol: '{symbol}', {when}}}], or keep clear of it with data.start "

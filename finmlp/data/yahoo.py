@@ -1,11 +1,12 @@
 """Prices from Yahoo Finance through yfinance, with a cache of one Parquet file for each symbol and bar size."""
 
 import logging
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from http import HTTPStatus
 from pathlib import Path
+from time import sleep, time
 from urllib.parse import quote
 
 import pandas as pd
@@ -97,7 +98,7 @@ def download(symbols: Sequence[str], interval: str, cache: Path | None, start: s
 
 
 def _now() -> pd.Timestamp:
-    return pd.Timestamp(time.time(), unit="s").floor("s")
+    return pd.Timestamp(time(), unit="s").floor("s")
 
 
 def _explain(failures: dict[str, str]) -> str:
@@ -146,8 +147,8 @@ def _finished_daily(
         closing = wall - wall.normalize() or DAY
     over = dates + closing + SETTLING <= local_now
     days = pd.date_range(local_now.normalize() - DAY, periods=5)
-    if not (dates[-30:].dayofweek > 4).any():
-        days = days[days.dayofweek < 5]
+    if not (dates[-30:].day_of_week > 4).any():
+        days = days[days.day_of_week < 5]
     wait = next(end for end in days + closing + SETTLING if end > local_now) - local_now
     return bars.set_axis(dates)[over], now + wait
 
@@ -175,13 +176,14 @@ def _request(symbol: str, interval: str) -> tuple[pd.DataFrame, pd.Timestamp | N
                 reply = ticker.history(period="max", interval=interval, auto_adjust=False, actions=False)
                 session = ticker.get_history_metadata().get("currentTradingPeriod", {}).get("regular", {})
             return reply, session.get("end")
-        except YFTickerMissingError:
-            raise DataError("Yahoo has none. Check the spelling in data.yahoo: BRK-B, VOD.L, ^GSPC.") from None
         except YFRateLimitError:
             if wait is not None:
                 log.info("Yahoo asks for fewer requests. Waiting %d s.", wait)
-                time.sleep(wait)
+                sleep(wait)
         except Exception as error:  # yfinance lets through whatever its HTTP client and its parser raise
+            status = getattr(getattr(error, "response", None), "status_code", None)
+            if isinstance(error, YFTickerMissingError) or status == HTTPStatus.NOT_FOUND:
+                raise DataError("Yahoo has none. Check the spelling in data.yahoo: BRK-B, VOD.L, ^GSPC.") from None
             raise _UnreachableError(f"Yahoo did not answer ({type(error).__name__}). Check the connection.") from None
     raise _UnreachableError("Yahoo is limiting requests. Try again in a few minutes: what was fetched is kept.")
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from finmlp.data.reading.spelling import ORDERS, parse_day, unquoted
 from finmlp.data.reading.table import Table, is_text
+from finmlp.data.reading.words import plain, roles_of
 from finmlp.errors import DataError
 
 Moments = NDArray[np.datetime64]
@@ -25,6 +26,7 @@ _AFTER_HOUR = re.compile(
     r"(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?(?: \(.*\)|\[.*\]| [a-z]+)?",
     re.IGNORECASE,
 )
+_PARTS = ("year", "month", "day")
 _SPREADSHEET_EPOCH = 25_569  # the day number that spreadsheets give to 1970-01-01
 
 
@@ -37,6 +39,19 @@ class Stamps:
     """Microseconds ahead of UTC, or NaN where the row does not say."""
     spelling: str
     """How they were read, for people to check."""
+
+
+def with_whole_dates(table: Table) -> Table:
+    """`table`, with its columns of year, month and day made one if it has no other dates."""
+    titles = table.header[-1] if table.header else []
+    parts = {plain(title): at for at, title in enumerate(titles) if plain(title) in _PARTS}
+    others = roles_of([title for title in titles if plain(title) not in _PARTS])
+    if not {"year", "month"} <= set(parts) or any(role and role[0] == "date" for role in others):
+        return table
+    dates = pc.binary_join_element_wise(*(_text(table.columns[parts[part]]) for part in _PARTS if part in parts), "-")
+    kept = [at for at in range(len(titles)) if at not in parts.values()]
+    header = [["date", *(titles[at] for at in kept)]]
+    return replace(table, header=header, columns=[dates, *(table.columns[at] for at in kept)])
 
 
 def read_stamps(table: Table, date: int, time: int | None, date_format: str | None) -> Stamps:

@@ -1,5 +1,6 @@
 """Every table of a source, laid on one grid of dates x symbols."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +15,9 @@ from finmlp.data.reading.layout import Wanted
 from finmlp.data.reading.records import Account, Records, read_records
 from finmlp.data.reading.sources import MOST_CELLS, TableSource, read_tables
 from finmlp.data.reading.zones import common_clock
-from finmlp.errors import DataError
+from finmlp.errors import DataError, listing
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ def read_grid(source: TableSource, reading: Reading, wanted: Wanted | None = Non
     in_utc = common_clock({table.account.name: table.dates.in_utc for table in tables})
     row, dates = pd.factorize(np.concatenate([table.dates.values for table in tables]), sort=True)
     symbols = pd.Index(sorted({symbol for table in tables for symbol in table.symbols}), name="symbol")
+    _warn_of_lookalikes(symbols)
     if len(dates) * len(symbols) > MOST_CELLS:
         raise DataError(
             f"{tables[0].account.name} has {len(symbols):,} symbols on {len(dates):,} dates, over the limit of "
@@ -58,6 +62,13 @@ def read_grid(source: TableSource, reading: Reading, wanted: Wanted | None = Non
     return Grid(fields, [table.account for table in tables], in_utc)
 
 
+def _warn_of_lookalikes(symbols: pd.Index) -> None:
+    alike = symbols[symbols.str.casefold().str.strip(". ").duplicated(keep=False)]
+    if len(alike):
+        spelt = listing(sorted(alike, key=str.casefold), 6)
+        log.warning("These are read as different symbols: %s. Spell them alike if they are not.", spelt)
+
+
 def _any_repeat(cells: Sequence[NDArray[Any]], size: int) -> bool:
     taken = np.zeros(size, bool)
     for cell in cells:
@@ -81,7 +92,7 @@ def _refuse_conflicts(name: str, laid: NDArray[np.float64], holders: Sequence[tu
         symbol = table.symbols[np.broadcast_to(table.symbol, cell.shape)[group, row]]
         where = "" if rival is table else f"{rival.account.name}, "
         advice = "Remove the wrong row."
-        if differs.sum() > max(3, 0.2 * differs.size) and rival is table:
+        if differs.sum() > max(1, 0.2 * differs.size) and rival is table:
             advice = "If another column tells such rows apart, name it with data.columns, as in {symbol: Name}."
         raise DataError(
             f"{table.account.name}, {table.unit} {table.lines[row]} and {where}{rival.unit} {rival.lines[rival_row]} "

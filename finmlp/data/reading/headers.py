@@ -10,7 +10,7 @@ from finmlp.data.reading.words import LOOSE, plain, role_of, roles_of
 
 _KEYS = ("date", "time", "symbol")
 _UNNAMED = re.compile(r"|unnamed\d+(level\d+)?|column\d+")
-_NOT_A_SYMBOL = ("prev", "previous", "pre", "prior", "ask", "change", "pct", "log", "next", "spread")
+_NOT_A_SYMBOL = ("", "prev", "previous", "pre", "prior", "ask", "change", "pct", "log", "next", "spread")
 
 Role = tuple[str, int] | None
 
@@ -88,7 +88,7 @@ def _owners(row: list[str], cells: list[str], roles: list[Role], date: int) -> l
     fields = [at for at, role in enumerate(roles) if at != date and cells[at] and not (role and role[0] in _KEYS)]
     if len({cells[at] for at in fields}) == len(fields):
         symbols = {row[at] for at in fields}
-        return [*symbols] * len(row) if len(symbols) == 1 and all(symbols) else None
+        return [*symbols] * len(row) if len(symbols) == 1 and all(map(plain, symbols)) else None
     # A merged cell holds its text only in its first column.
     spread = list(accumulate(("" if at == date else cell for at, cell in enumerate(row)), lambda a, b: b or a))
     return list(spread) if all(spread[at] for at in fields) else None
@@ -100,7 +100,9 @@ def _split(cell: str) -> tuple[Role, str | None]:
     cuts = [(text[: gap.start()], text[gap.end() :]) for gap in re.finditer(r"[\s._,:|/-]+", text)]
     readings = [(role_of(word), symbol) for left, right in cuts for word, symbol in ((right, left), (left, right))]
     fitting = [(role, symbol) for role, symbol in readings if role and role[0] not in _KEYS and role[1] < LOOSE]
-    fitting = [(role, symbol) for role, symbol in fitting if symbol and plain(symbol) not in _NOT_A_SYMBOL]
+    fitting = [
+        (role, symbol) for role, symbol in fitting if plain(symbol) not in _NOT_A_SYMBOL and symbol.count(" ") < 3
+    ]
     return min(
         fitting, key=lambda reading: (not reading[0][0].endswith("close"), len(reading[1])), default=(None, None)
     )

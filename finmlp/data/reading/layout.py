@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -13,14 +14,13 @@ from finmlp.data.reading.headers import Headers, read_headers
 from finmlp.data.reading.numbers import holds_numbers
 from finmlp.data.reading.spelling import is_missing, looks_like_date, parse_number
 from finmlp.data.reading.table import Table
-from finmlp.data.reading.words import LOOSE, names_a_change, plain, roles_of
+from finmlp.data.reading.words import LOOSE, is_ticker, names_a_change, names_a_measure, plain, roles_of
 from finmlp.errors import DataError, listing, suggestion
 
 KEYS = ("date", "time", "symbol")
 WIDE = ""
 """The name of the one field of a series whose columns are headed by symbols."""
 _CLOCK = re.compile(r"\d{1,2}:\d\d.*|\d{1,6}")
-_TICKER = re.compile(r"[A-Z0-9^=./-]{1,10}")
 
 Columns = dict[str | None, int]
 """The column of each symbol. None stands for the symbol that the row or the file names."""
@@ -88,7 +88,7 @@ class _Search:
         closes = fields.get("adj_close") or fields["close"]
         for at in closes.values():
             title = self.headers.titles[at]
-            named = at not in given.values() and not (len(closes) > 1 and _TICKER.fullmatch(title))
+            named = at not in given.values() and not (len(closes) > 1 and is_ticker(title))
             if (named and names_a_change(title)) or any(cell.endswith("%") for cell in self.table.sample(at)):
                 raise DataError(
                     f"{self.table.name}: column {title!r} holds returns or rates, not prices. Compound them into "
@@ -105,8 +105,11 @@ class _Search:
         if found:
             return found if wanted.several else dict([next(iter(found.items()))])
         bars = self._bars(given)
-        if wanted.several and self.symbol is not None and self.values and not {"open", "high"} & set(bars):
-            return {self.headers.titles[at]: {None: at} for at in self.values}
+        if wanted.several and self.values and not {"open", "high"} & set(bars):
+            if self.symbol is not None:
+                return {self.headers.titles[at]: {None: at} for at in self.values}
+            if len(self.values) > sum(map(len, bars.values())):  # "level" or "price" is just one of the series
+                bars = {}
         if bars and (wanted.several or not wanted.names or len(self.values) == 1):
             return bars
         if bars:
@@ -136,34 +139,44 @@ class _Search:
         """Whether headers such as LOW, OPEN and NAV are just a few among many tickers."""
         titles = [self.headers.titles[at] for at in self.values]
         surely_close = any(role and role[0].endswith("close") and role[1] < LOOSE for role in roles_of(titles))
-        outnumbered = len(titles) >= 2 * len(named) and all(map(_TICKER.fullmatch, titles))
+        outnumbered = len(titles) >= 2 * len(named) and all(map(is_ticker, titles))
         return self.symbol is None and outnumbered and not surely_close
 
     def _by_owner(self, columns: list[int]) -> Columns:
         """The likeliest of `columns` for each symbol."""
-        chosen: Columns = {}
+        owned: dict[str | None, list[int]] = {}
         for at in columns:
-            first = chosen.setdefault(self.headers.owners[at], at)
-            twins = first != at and plain(self.headers.titles[first]) == plain(self.headers.titles[at])
-            if twins and not self.table.columns[first].equals(self.table.columns[at]):
+            owned.setdefault(self.headers.owners[at] if self.symbol is None else None, []).append(at)
+        return {owner: self._only(rivals) for owner, rivals in owned.items()}
+
+    def _only(self, columns: list[int]) -> int:
+        """The first of `columns`, unless another has its header and other values."""
+        (first, *others), titles = columns, self.headers.titles
+        for at in others:
+            if plain(titles[first]) == plain(titles[at]) and not self.table.columns[first].equals(
+                self.table.columns[at]
+            ):
                 raise DataError(
-                    f"{self.table.name}: columns {first + 1} and {at + 1} are both headed {self.headers.titles[at]!r}, "
-                    "and differ. Rename one, or choose by number with data.columns, as in {close: 5}."
+                    f"{self.table.name}: columns {first + 1} and {at + 1} are both headed {titles[at]!r}, and differ. "
+                    "Rename one, or choose by number with data.columns, as in {close: 5}."
                 )
-        return chosen
+        return first
 
     def _unheaded_bars(self) -> dict[str, list[int]]:
         if self._high_and_low() != (1, 2):
             raise self._which("close", "there is no header, and they are not in the order open, high, low, close")
         roles = ["open", "high", "low", "close", "volume"]
-        if len(self.values) == 6 and self._is_like_close(self.values[4]):
+        if len(self.values) > 4 and self._moves_with_close():
             roles.insert(4, "adj_close")
         return {role: [at] for role, at in zip(roles, self.values, strict=False)}
 
-    def _is_like_close(self, column: int) -> bool:
-        """Whether a column has fractions where the next has none, as an adjusted close has before a volume."""
-        whole = [all(cell.isdigit() for cell in self.table.sample(at)) for at in (column, column + 1)]
-        return whole == [False, True] and min(map(len, self.table.sample(column + 1))) > 3
+    def _moves_with_close(self) -> bool:
+        """Whether the fifth number keeps its ratio to the fourth, as an adjusted close does and a volume does not."""
+        rows = np.abs(_number_rows(self.table, self.values[3:5]))
+        if len(rows) < 2:
+            return False
+        moves = np.diff(np.log(rows), axis=0)
+        return bool(np.median(np.abs(moves[:, 1] - moves[:, 0])) < np.median(np.abs(moves[:, 0])) / 2)
 
     def _high_and_low(self) -> tuple[int, int] | None:
         """Which of the first four numbers of a row are its high and low, if nearly all rows have the shape of bars."""
@@ -181,6 +194,8 @@ class _Search:
         if len(self.values) == 1 and (self.symbol is not None or not self.headers.named(self.values[0])):
             return {None: self.values[0]}
         named = [at for at in self.values if self.headers.named(at)]
+        if role == "close":
+            named = [at for at in named if is_ticker(titles[at]) or not names_a_measure(titles[at])]
         if self.symbol is not None or not named:
             raise self._which(role, f"none is headed as a {role}")
         if role == "close" and 4 <= len(named) <= 12 and self._high_and_low():
@@ -188,15 +203,17 @@ class _Search:
         for at in set(self.filled) - set(self.values):
             if _is_dated(self.table, at) and self.table.sample(at) != self.table.sample(self.headers.date):
                 raise _side_by_side(self.table)
-        return {
-            titles[at]: self._by_owner([twin for twin in named if titles[twin] == titles[at]])[None] for at in named
-        }
+        twins: dict[str | None, list[int]] = {}
+        for at in named:
+            twins.setdefault(titles[at], []).append(at)
+        return {title: self._only(columns) for title, columns in twins.items()}
 
     def _which(self, role: str, reason: str) -> DataError:
         if not self.values:
             return DataError(f"{self.table.name} has dates but no column of numbers. Check the export.")
         titles = [self.headers.titles[at] for at in self.values]
-        example = titles[-1] if self.headers.named(self.values[-1]) else self.values[-1] + 1
+        likely = self.values[:4][-1]
+        example = self.headers.titles[likely] if self.headers.named(likely) else likely + 1
         return DataError(
             f"{self.table.name}: which of the columns {listing(titles)} is the {role}? {reason.capitalize()}. "
             f"Say with data.columns, as in {{{role}: {example}}}."
@@ -253,7 +270,10 @@ def _date_column(table: Table) -> int:
     named_date = (at for at in headed if not ranks[at][0] and (at == 0 or not ranks[at][1]))
     found = next((at for candidates in (typed, named_date, unheaded, headed) for at in candidates), None)
     if found is None:
-        raise DataError(f"{table.name} has no column of dates. Name it with data.columns, as in {{date: Day}}.")
+        raise DataError(
+            f"{table.name} has no column of dates. Dates must run down a column, not along a row. If they do, name it "
+            "with data.columns, as in {date: Day}."
+        )
     return found
 
 

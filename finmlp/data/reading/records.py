@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from finmlp.config.data import Reading
-from finmlp.data.reading.dates import Stamps, read_stamps
+from finmlp.data.reading.dates import Stamps, read_stamps, with_whole_dates
 from finmlp.data.reading.layout import Layout, Wanted, find_layout
 from finmlp.data.reading.names import symbol_from_name
 from finmlp.data.reading.numbers import NumberReader
@@ -54,6 +55,7 @@ class Records:
 
 def read_records(table: Table, reading: Reading, wanted: Wanted | None) -> Records:
     """The records of a table of prices, or of the other series that is `wanted`."""
+    table = table if "date" in reading.columns else with_whole_dates(table)
     layout = find_layout(table, reading, wanted)
     words = wanted.words if wanted else {}
     stamps = read_stamps(table, layout.date, layout.time, reading.date_format)
@@ -128,7 +130,10 @@ def _read_fields(
 
 def _read_symbols(table: Table, column: int) -> tuple[list[str], NDArray[Any]]:
     encoded = table.columns[column].cast(pa.string()).fill_null("").dictionary_encode().combine_chunks()
-    symbols, by_row = [unquoted(name) for name in encoded.dictionary.to_pylist()], encoded.indices.to_numpy()
+    symbols, by_row = (
+        [normalize("NFKC", unquoted(name)) for name in encoded.dictionary.to_pylist()],
+        encoded.indices.to_numpy(),
+    )
     if "" in symbols:
         row = int(np.argmax(by_row == symbols.index("")))
         raise DataError(

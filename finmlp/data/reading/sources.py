@@ -16,6 +16,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import zip_longest
 from pathlib import Path, PurePath
 from typing import IO, Any, TypeAlias
 
@@ -239,7 +240,7 @@ def _sheet_table(rows: list[tuple[Any, ...]], name: str, title: str, reading: Re
     data = find_data(head, reading.columns.get("date"))
     if not data:
         return None
-    columns = [_typed(values) for _, values in pd.DataFrame(rows[data[0] :], dtype=object).items()]
+    columns = [_typed(pd.Series(cells, dtype=object)) for cells in zip_longest(*rows[data[0] :])]
     lines = np.arange(data[0], len(rows)) + 1
     return Table(f"{name}, sheet {title}", title, padded(head[: data[0]], len(columns)), columns, lines)
 

@@ -17,7 +17,22 @@ MISSING = frozenset(
 CURRENCY_SIGNS = "$€£¥₹₩₽₺₪฿"
 ORDERS = {"ymd": "%Y-%m-%d", "dmy": "%d/%m/%Y", "mdy": "%m/%d/%Y"}
 
-SCALES = {"k": 3, "m": 6, "mn": 6, "mio": 6, "b": 9, "bn": 9, "mrd": 9, "t": 12, "万": 4, "亿": 8, "%": -2}
+SCALES = {
+    "k": 3,
+    "m": 6,
+    "mn": 6,
+    "mio": 6,
+    "b": 9,
+    "bn": 9,
+    "mrd": 9,
+    "md": 9,
+    "mld": 9,
+    "mln": 6,
+    "t": 12,
+    "万": 4,
+    "亿": 8,
+    "%": -2,
+}
 _CURRENCY = rf"[A-Z]{{0,3}}[{CURRENCY_SIGNS}]|Rs\.?|kr\.?|Fr\.|zł|Kč|元|円"
 _NUMBER = re.compile(
     rf"(?P<bracket>\()?(?P<sign>[-+])? ?(?:{_CURRENCY}|[A-Z]{{3}} )? ?(?P<inner>[-+(])?"

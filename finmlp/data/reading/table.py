@@ -86,7 +86,7 @@ def find_data(rows: Sequence[Sequence[str]], date_header: str | None) -> list[in
     if not below:
         return [at for at in filled if dated[at] & columns]
     # Under a header any digit will do, so that a faulty first date is reported, not taken for a title.
-    columns = set(_date_columns(rows[below - 1], date_header) or columns)
+    columns = set(_date_columns(rows[below - 1], date_header) or sorted(columns)[:1])
     return [at for at in filled if any(re.search(r"\d", cell) for c, cell in enumerate(rows[at]) if c in columns)]
 
 

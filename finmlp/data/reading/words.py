@@ -14,19 +14,20 @@ _HEADERS = {
     "symbol": """symbol ticker tickersymbol tradingsymbol tckrsymb tscode tic symbols tickers stockcode code ric permno
         instrument security asset stock pair secid symbole simbolo kurzel walor тикер 股票代码 证券代码 代码 代碼
         證券代號 銘柄コード isin wkn codigo codice coin company name nombre nome nom nazwa naam 名称 股票名称 id""",
-    "open": """open opening opnpric openprc prcod dlyopen first eroffnung eroffnungs erster start ouverture ouv premier
-        apertura abertura otwarcie oppning oppnings apning abning avaus acilis открытие откр 开盘 開盤 今开 始値
-        시가""",
-    "high": """high highest hghpric askhi prchd dlyhigh hoch hochst tageshoch plushaut haut maximo maxima massimo max
-        maximum hoog hoogste najwyzszy maksimum maks hogsta hoy hojeste ylin yuksek максимум макс 最高 高 高値 고가""",
-    "low": """low lowest lwpric bidlo prcld dlylow tief tiefst tagestief plusbas bas minimo minima min minimum laag
-        laagste najnizszy lagsta lav laveste alin dusuk минимум мин 最低 低 安値 저가""",
-    "close": """close closing closelast clspric pxlast prccd dlyclose schluss cloture clot fermeture cierre fechamento
-        fecho chiusura slot zamkniecie zamkniecia stangning stangnings slut slutt lukke paatos kapanis закрытие 收盘
-        收盤 終値 종가""",
-    "volume": """volume tickvol tickvolume vol totalvolume tradedvolume sharestraded noofshares totaltradedquantity
-        tottrdqty ttltrdqnty ttltradgvol cshtrd dlyvol stuck stucke volumen volumi volym wolumen hacim объем 成交量
-        交易量 成交股數 出来高 거래량""",
+    "open": """open opening opnpric openprc prcod dlyopen first eroffnung eroffnungs eroffn offnen erster start
+        ouverture ouv premier apertura abrir abertura openings otwarcie oppning oppnings apning abning avaus acilis
+        открытие откр 开盘 開盤 今开 始値 시가""",
+    "high": """high highest hghpric askhi prchd dlyhigh hoch hochst tageshoch plushaut haut eleve maximo maxima massimo
+        max maximum hoog hoogste najwyzszy maksimum maks hogsta hoy hojeste ylin yuksek максимум макс 最高 高 高値
+        고가""",
+    "low": """low lowest lwpric bidlo prcld dlylow tief tiefst tagestief plusbas bas faible minimo minima min
+        minimum laag laagste najnizszy lagsta lav laveste alin dusuk минимум мин 最低 低 安値 저가""",
+    "close": """close closing closelast clspric pxlast prccd dlyclose schluss schliessen cloture clot fermeture cierre
+        fechamento fecho chiusura slot zamkniecie zamkniecia stangning stangnings slut slutt lukke paatos kapanis
+        закрытие 收盘 收盤 終値 종가""",
+    "volume": """volume tickvol tickvolume vol totalvolume tradedvolume sharestraded noofshares numberofshares
+        totaltradedquantity tottrdqty ttltrdqnty ttltradgvol cshtrd dlyvol stuck stucke stuecke volumen volumi volym
+        wolumen hacim объем 成交量 交易量 成交股數 出来高 거래량""",
     "split": "splitcoefficient splitfactor splitratio stocksplits split splits",
 }
 # Words for a close that can mean other things, a ticker among them.
@@ -34,11 +35,18 @@ _LOOSE_CLOSE = """settle settlement last lasttraded ltp price nav prc mid letzte
     precio preco prezzo laatste koers ostatnio senaste siste simdi цена 最新 价格 单位净值 value level indexvalue wert
     valeur valor valore"""
 _LETTERS = {"o": "open", "h": "high", "l": "low", "c": "close", "v": "volume"}
-_ADJUSTED = re.compile(r"adjusted|adj|bereinigter?|angepasster?|ajustad[oa]|ajustee?|aggiustat[oa]|[前后]?复权|調整後")
+_ADJUSTED = re.compile(
+    r"adjusted|adj|(?:bereinig|berichtig|angepass)ter?|ajus(?:tad[oa]|tee?)?|(?:aggiust|rettific)at[oa]|[前后]?复权|調整後"
+)
 _PADDING = re.compile(
     r"^(?:price|px|mid|bid|coursde|cours|preciode|precio|precode|prezzodi|kurs)|(?:price|mid|bid|kurs|koers|[价價])$"
 )
-_UNIT = re.compile(r"^\d+[a-z]?\. |\s*[(\[].*[)\]]|[ _](?:in )?(?:usdt?|eur|gbp|chf|jpy|cny|inr)$", re.IGNORECASE)
+# What may stand around the word: a number, a unit, a currency, or the footnote of a table copied from a web page.
+_UNIT = re.compile(
+    r"^\d+[a-z]?\. |\s*[(\[].*[)\]]|[ _](?:in )?(?:usdt?|eur|gbp|chf|jpy|cny|inr)$|(?<=close)\W* (?:\w+ ){4,}.*",
+    re.IGNORECASE,
+)
+_MEASURE = re.compile(r"(?:[sew]?ma|rsi|atr|adx|macd|obv)\d*|\w*(?:volume|marketcap|turnover|dividends?|openinterest)")
 _CHANGE = re.compile(r"(?<![a-z])(?:returns?|rets?|logret\w*|pct|chg|change|rendite|rendement)(?![a-z])|%|涨跌|收益率")
 
 # fmt: off
@@ -86,6 +94,7 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFC", "".join(letter for letter in letters if not unicodedata.combining(letter)))
 
 
+@lru_cache(maxsize=1 << 14)
 def plain(header: str) -> str:
     """A header without its case, accents, spaces and punctuation."""
     return re.sub(r"[\W_]+", "", fold(header))
@@ -108,12 +117,22 @@ def role_of(header: str) -> tuple[str, int] | None:
 
 def roles_of(headers: list[str]) -> list[tuple[str, int] | None]:
     """The role of each header in a row. O, H, L and C are tickers unless they make up much of the row."""
-    words = [plain(header) for header in headers]
-    lettered = set("ohlc") <= set(words) and len(words) <= 12
+    letters = [re.sub("^(?:mid|bid)", "", plain(header)) for header in headers]
+    lettered = set("ohlc") <= set(letters) and len(letters) <= 16
     return [
-        (_LETTERS[word], 0) if lettered and word in _LETTERS else role_of(header)
-        for word, header in zip(words, headers, strict=True)
+        (_LETTERS[letter], int(plain(header).startswith("bid"))) if lettered and letter in _LETTERS else role_of(header)
+        for letter, header in zip(letters, headers, strict=True)
     ]
+
+
+def is_ticker(header: str) -> bool:
+    """Whether a header is spelt as tickers are, which sets LOW, RSI and RET apart from the words."""
+    return bool(re.fullmatch(r"(?!VOLUME$|[SEW]?MA\d+$)[A-Z0-9^=./-]{1,10}", header))
+
+
+def names_a_measure(header: str) -> bool:
+    """Whether a header is that of a volume, an indicator or the like, which may stand beside a column of prices."""
+    return bool(_MEASURE.fullmatch(plain(header)))
 
 
 def names_a_change(header: str) -> bool:

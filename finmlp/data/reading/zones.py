@@ -31,7 +31,7 @@ def file_dates(stamps: Stamps, symbol: NDArray[Any], timezone: str | None, keep_
     if midnight.all() and not (keep_times and zoned.any()):
         return Dates(wall)
     utc = wall - np.where(zoned, stamps.offset, 0).astype("m8[us]")
-    if not keep_times and _once_a_day(wall, symbol):
+    if not keep_times and once_a_day(wall[symbol == np.bincount(symbol).argmax()]):
         if timezone and zoned.any():
             local = pd.DatetimeIndex(utc, tz="UTC").tz_convert(timezone).tz_localize(None).to_numpy()
             return Dates(_day(np.where(zoned & ~midnight, local, wall)))
@@ -63,15 +63,17 @@ def _day(moments: Moments) -> Moments:
     return moments.astype("M8[D]").astype("M8[us]")
 
 
-def _once_a_day(wall: Moments, symbol: NDArray[Any]) -> bool:
-    steps = np.diff(np.unique(wall[symbol == np.bincount(symbol).argmax()]))
+def once_a_day(wall: Moments) -> bool:
+    """Whether one symbol's stamps are those of daily or longer bars."""
+    steps = np.diff(np.sort(wall.view(np.int64)))
+    steps = steps[steps > 0].view("m8[us]")
     return bool((steps < HALF_DAY).sum() <= 0.02 * len(steps) and (steps == HALF_DAY).sum() < 2)
 
 
 def _begun_the_evening_before(wall: Moments, symbol: NDArray[Any]) -> NDArray[np.bool_]:
     """Midnight in Mumbai is the evening before in UTC, which shows as a week that runs from Sunday to Thursday."""
     late = wall - _day(wall) >= HALF_DAY - np.timedelta64(1, "h")
-    weekday = pd.DatetimeIndex(wall).dayofweek.to_numpy()
+    weekday = pd.DatetimeIndex(wall).day_of_week.to_numpy()
     sundays, fridays = (np.bincount(symbol, late & (weekday == day)) for day in (SUNDAY, FRIDAY))
     shifted: NDArray[np.bool_] = late & (sundays > 2 * fridays)[symbol]
     return shifted

@@ -1,0 +1,85 @@
+"""Calendars, resampling and the user's choice of bars."""
+
+import pandas as pd
+import pytest
+
+from finmlp import load_prices
+from finmlp.config.data import DataConfig
+from finmlp.data.loading import load_data
+
+
+def sessions(days, start, count, step):
+    return pd.DatetimeIndex(
+        [at for day in days for at in pd.date_range(day + pd.Timedelta(start), periods=count, freq=step)]
+    )
+
+
+@pytest.mark.parametrize(
+    ("dates", "size", "a_year"),
+    [
+        (pd.bdate_range("2024-01-01", periods=40), "daily", 252),
+        (pd.date_range("2024-01-01", periods=40), "daily", 365),
+        (pd.date_range("2024-01-05", periods=40, freq="W-FRI"), "weekly", 52),
+        (pd.date_range("2020-01-31", periods=40, freq="ME"), "monthly", 12),
+        (pd.date_range("2024-01-01", periods=400, freq="h"), "intraday", 8_760),
+        (sessions(pd.bdate_range("2024-01-01", periods=12), "9h30min", 26, "15min"), "intraday", 6_552),
+    ],
+)
+def test_periods_a_year_are_worked_out_from_the_dates(bars, dates, size, a_year):
+    calendar = load_prices(bars("A", dates=dates)).calendar
+    assert (calendar.size, calendar.periods_per_year) == (size, a_year)
+
+
+def test_a_weekly_bar_sums_up_its_days_and_an_unfinished_week_is_dropped(bars):
+    table = bars("A", dates=pd.bdate_range("2024-01-01", "2024-01-17"))
+    weekly, week = load_prices(table, resample="weekly").to_frame(), table[5:10]
+    assert list(weekly["date"]) == list(pd.to_datetime(["2024-01-05", "2024-01-12"]))
+    expected = [
+        week["open"].iloc[0],
+        week["high"].max(),
+        week["low"].min(),
+        week["close"].iloc[-1],
+        week["volume"].sum(),
+    ]
+    assert weekly.iloc[1, 2:].tolist() == expected
+
+
+@pytest.mark.parametrize(("end", "last"), [("2024-08-29", "2024-07-31"), ("2024-08-30", "2024-08-31")])
+def test_a_month_is_finished_on_its_last_trading_day(bars, end, last):
+    monthly = load_prices(bars("A", dates=pd.bdate_range("2024-01-01", end)), resample="1mo")
+    assert (monthly.dates[-1], monthly.periods_per_year) == (pd.Timestamp(last), 12)
+
+
+def test_a_longer_intraday_bar_is_stamped_when_it_closes(bars):
+    table = bars("A", dates=pd.date_range("2024-01-01", periods=10, freq="h"))
+    close = load_prices(table, resample="4h").close["A"]
+    assert close.to_dict() == {table["date"][4]: table["close"][3], table["date"][8]: table["close"][7]}
+
+
+def test_days_are_those_of_the_exchange_when_its_zone_is_given(bars):
+    days = pd.bdate_range("2024-01-15", periods=5)
+    table = bars("A", dates=sessions(days, "10h", 6, "h"))
+    close = load_prices(table, timezone="Australia/Sydney", resample="1d").close["A"]
+    assert close.to_dict() == dict(zip(days, table["close"][5::6], strict=True))
+
+
+def test_bars_cannot_be_made_shorter(bars, refusal):
+    assert "longer than 4h" in refusal(bars(), resample="4h")
+
+
+def test_symbols_with_bars_of_different_sizes_are_refused_until_resampled(bars, refusal):
+    table = pd.concat([bars("A"), bars("B", dates=pd.date_range("2020-01-06", periods=38, freq="W-MON"))])
+    assert "data.resample" in refusal(table)
+    assert load_prices(table, resample="1w").calendar.size == "weekly"
+
+
+def test_start_end_symbols_and_exclude_keep_just_what_was_asked_for(bars):
+    exclude = ["C", "2020-02-04", {"symbol": "B", "start": "2020-02-10"}]
+    close = load_prices(bars("ABCD"), symbols=list("ABC"), start="2020-02-03", end="2020-02", exclude=exclude).close
+    assert close.count().to_dict() == {"A": 19, "B": 4}
+
+
+def test_a_mistyped_symbol_is_an_error_but_newer_prices_may_lack_one(bars, refusal):
+    assert "Did you mean 'MSFT'?" in refusal(bars(["MSFT"]), exclude=["MSTF"])
+    config = DataConfig(path="old.csv", symbols=["A", "GONE"], exclude=["ENRN"])
+    assert list(load_data(config, prices=bars()).symbols) == ["A"]

@@ -1,0 +1,101 @@
+import gzip
+import zipfile
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from finmlp import load_prices
+from finmlp.data.reading import grid, sources
+
+
+@pytest.mark.parametrize("suffix", [".csv.gz", ".csv.bz2", ".csv.xz", ".csv.zip", ".parquet", ".xlsx"])
+def test_each_kind_of_file_holds_the_same_prices(bars, tmp_path, suffix):
+    table, path = bars(days=15), tmp_path / f"prices{suffix}"
+    {".parquet": table.to_parquet, ".xlsx": table.to_excel}.get(suffix, table.to_csv)(path)
+    expected = table.sort_values(["date", "symbol"], ignore_index=True)
+    pd.testing.assert_frame_equal(load_prices(path).to_frame(), expected)
+
+
+def test_a_workbook_gives_a_symbol_for_each_sheet_that_has_dates(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes on these prices"])
+    for title, close in (("GE", 5), ("F", 6)):
+        sheet = book.create_sheet(title)
+        for row in (["My prices"], ["Date", "Close"], ["2024-01-15", close], [], [pd.Timestamp("2024-01-16"), "7"]):
+            sheet.append(row)
+    book.save(tmp_path / "book.xlsx")
+    assert load_prices(tmp_path / "book.xlsx").close.to_dict("list") == {"F": [6, 7], "GE": [5, 7]}
+    assert load_prices(tmp_path / "book.xlsx", sheet="GE").close.iloc[:, 0].tolist() == [5, 7]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("A_2023.csv", "A_2024.csv", "B Historical Data.csv"),
+        ("2023/A.csv", "2024/A.csv", "2024/B.csv"),
+        ("A/2023.csv", "A/2024.csv", "B/2024.csv"),
+        ("A-1d-2023-12.csv", "A/prices.csv", "B/prices.csv"),
+    ],
+)
+def test_several_files_of_one_symbol_are_joined(write, tmp_path, names):
+    for name, row in zip(names, ("2023-12-29,1", "2024-01-02,2", "2024-01-02,3"), strict=True):
+        write(f"Date,Close\n{row}", name)
+    write("Downloaded by hand.", "README.txt")
+    for source in (tmp_path, tmp_path / "**" / "*.csv"):
+        assert load_prices(source).to_frame()[["symbol", "close"]].values.tolist() == [["A", 1], ["A", 2], ["B", 3]]
+
+
+@pytest.mark.parametrize("levels", [("Price", "Ticker"), ("Ticker", "Price")])
+def test_the_frame_that_yfinance_downloads_is_read(bars, levels):
+    table = bars(days=5).rename(columns=str.title).rename(columns={"Symbol": "Ticker"})
+    frame = table.pivot(index="Date", columns="Ticker").rename_axis(columns=["Price", "Ticker"])
+    prices = load_prices(frame.reorder_levels(levels, axis=1))
+    np.testing.assert_array_equal(prices.high, frame["High"])
+    assert list(prices.symbols) == ["A", "B"]
+
+
+@pytest.mark.parametrize("step", ["B", "15min"])
+def test_a_frame_of_closes_reads_as_its_file_does(tmp_path, step):
+    values = {"S2": [1.5, np.nan, np.nan, 4.0], "AAPL": [2.5, 3.0, np.nan, 5.0]}
+    frame = pd.DataFrame(values, pd.date_range("2024-01-15", periods=4, freq=step, unit="ns"))
+    frame.to_csv(tmp_path / "closes.csv")
+    pd.testing.assert_frame_equal(load_prices(frame).close, load_prices(tmp_path / "closes.csv").close)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "words"),
+    [
+        ("X.csv", b"", "is empty"),
+        ("X.csv", b"<!DOCTYPE html><p>Sign in</p>", "web page"),
+        ("X.xls", b"old", "Save it as CSV"),
+        ("X.xlsx", b"not a workbook", "cannot be read"),
+        ("X.parquet", b"PAR1", "cannot be read"),
+        ("X.csv.gz", gzip.compress(b"Date,Close\n2024-01-15,5")[:-9], "cannot be read"),
+        ("X.csv", b"symbol,2024-01-15,2024-01-16\nA,1,2\nB,3,4", "down a column"),
+    ],
+)
+def test_a_file_that_holds_no_prices_is_refused_by_name(tmp_path, refusal, name, content, words):
+    (tmp_path / name).write_bytes(content)
+    message = refusal(tmp_path / name)
+    assert name in message and words in message
+
+
+def test_a_mistyped_name_gets_a_suggestion(write, refusal):
+    assert "Did you mean 'prices.csv'?" in refusal(write("", "prices.csv").with_name("prcies.csv"))
+
+
+def test_the_limit_on_size_holds_for_what_a_file_unpacks_to(write, tmp_path, refusal, monkeypatch):
+    monkeypatch.setattr(sources, "MOST_BYTES", 1_000)
+    text = "Date,Close\n" + "2024-01-15,5\n" * 1_000
+    (tmp_path / "X.csv.gz").write_bytes(gzip.compress(text.encode()))
+    with zipfile.ZipFile(tmp_path / "X.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("X.csv", text)
+    for path in (write(text), tmp_path / "X.csv.gz", tmp_path / "X.zip"):
+        assert "Split it" in refusal(path)
+
+
+def test_too_many_dates_by_symbols_are_refused_before_they_are_laid_out(bars, refusal, monkeypatch):
+    monkeypatch.setattr(grid, "MOST_CELLS", 399)
+    assert "2 symbols on 200 dates" in refusal(bars())
