@@ -1,0 +1,1 @@
+"""What a trained network responds to, and what its layers hold."""

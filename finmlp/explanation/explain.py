@@ -1,0 +1,91 @@
+"""`explain`: what a run's networks respond to, out of sample, and whether the folds agree."""
+
+import os
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from finmlp.config.section import Count, Section, validate
+from finmlp.errors import RunError
+from finmlp.explanation.result import Explanation
+from finmlp.progress import progress_bar
+from finmlp.runs.run import Run, load_trained
+
+SHORTEST = 0.1
+FOLDS = (3, 20)
+NETWORKS = 150
+"""By default, as many folds are used as have this many networks, within the range FOLDS."""
+
+
+class _Sample(Section):
+    rows: int | None = Field(ge=100)
+    folds: Count | None
+    seed: int = Field(ge=0)
+
+
+def explain(
+    run: Run | str | os.PathLike[str], *, rows: int | None = None, folds: int | None = None, seed: int = 0
+) -> Explanation:
+    """Question each fold's own ensemble on its own test rows. Writes nothing: the result has `save`.
+
+    At most `folds` folds are used, evenly spaced, and at most `rows` of their rows, drawn by `seed`. By default that is
+    20 folds and 100,000 rows, or fewer for a large ensemble.
+    """
+    sample = validate(_Sample, {"rows": rows, "folds": folds, "seed": seed})
+    run = load_trained(run)
+    if changed := set(run.plan.features.columns) ^ set(run.manifest["features"]):
+        raise RunError(
+            f"the features differ from those that {run.path} was trained on: {sorted(changed)}. Train again."
+        )
+    from finmlp.explanation.fold import question, spaced
+    from finmlp.explanation.probes import concepts
+
+    # The data's end can leave the last fold a few dates, whose noise would count as much as any fold's finding.
+    lengths = {fold: fold.stop - fold.start for fold in run.plan.folds[:-1]}
+    tested = [fold for fold, length in lengths.items() if length >= SHORTEST * max(lengths.values())]
+    most = sample.folds or int(np.clip(NETWORKS // len(run.fold_result(0).weights), *FOLDS))
+    chosen = [tested[index] for index in spaced(len(tested), most)]
+    truth, found = concepts(run.prices), []
+    with progress_bar("Explaining folds", len(chosen)) as advance:
+        for fold in chosen:
+            found.append(question(run, fold, truth, sample.rows, len(chosen), sample.seed))
+            advance()
+
+    by_fold = pd.concat(
+        [each.features for each in found],
+        keys=[(int(fold.name), run.prices.dates[fold.start]) for fold in chosen],
+        names=["fold", "test_start", None],
+    ).reset_index(["fold", "test_start"])
+    features = pool([each.features for each in found], ["feature"], stable=("importance", "sensitivity"))
+    interactions = pool([each.interactions for each in found], ["feature", "other"], stable=("interaction",))
+    return Explanation(
+        run,
+        features.sort_values(["importance", "size"], ascending=False, ignore_index=True),
+        interactions.sort_values("interaction", key=abs, ascending=False, kind="stable", ignore_index=True),
+        pool([each.responses for each in found], ["feature", "level"]),
+        pool([each.probes for each in found], ["layer", "concept"]),
+        by_fold.reset_index(drop=True),
+    )
+
+
+def pool(folds: Sequence[pd.DataFrame], keys: list[str], stable: Sequence[str] = ()) -> pd.DataFrame:
+    """The folds' tables as one of means, weighted by their `rows`.
+
+    Each column in `stable` gains its standard deviation over folds, and the share of folds that have its mean's sign.
+    """
+    table = pd.concat(folds, ignore_index=True)
+    groups, values = [table[key] for key in keys], table.drop(columns=[*keys, "rows"])
+
+    def total(columns: pd.DataFrame) -> pd.DataFrame:
+        return columns.mul(table["rows"], axis=0).groupby(groups, sort=False).sum()
+
+    means = total(values) / total(values.notna())
+    for name in stable:
+        mean = table[keys].join(means[name], on=keys)[name]
+        agrees = (values[name] * mean > 0).astype(float).where(values[name].notna())
+        after = means.columns.get_loc(name) + 1
+        means.insert(after, f"{name}_agreement", agrees.groupby(groups, sort=False).mean())
+        means.insert(after, f"{name}_sd", values[name].groupby(groups, sort=False).std())
+    return means.assign(rows=table["rows"].groupby(groups, sort=False).sum()).reset_index()
