@@ -12,7 +12,7 @@ from finmlp.trading.result import BacktestResult
 
 REGIMES = ("calm", "normal", "turbulent")
 COSTS_TRIED = 7
-MOST_COST_BPS = 200
+MOST_COST_BPS = 500
 
 
 def backtest_of(source: Run | BacktestResult) -> BacktestResult:
@@ -42,7 +42,7 @@ def by_month(result: BacktestResult) -> pd.DataFrame:
 def by_cost(result: BacktestResult) -> pd.Series:
     """The Sharpe ratio of the same orders at each cost a side, in basis points: from none to beyond break-even."""
     paid, break_even = result.simulation.rules.cost * 10_000, np.nan_to_num(result.metrics["break_even_bps"])
-    most = max(paid, min(max(4 * paid, 1.3 * break_even, 10), MOST_COST_BPS))
+    most = max(paid, min(max(4 * paid, 1.5 * break_even, 10), MOST_COST_BPS))
     costs = np.union1d(np.linspace(0, most, COSTS_TRIED), [paid])
     return pd.Series([_performance(result.at_cost(cost))["sharpe"] for cost in costs], costs)
 

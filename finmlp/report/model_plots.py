@@ -1,5 +1,7 @@
 """Plots of a trained run's forecasts and folds."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.artist import Artist
@@ -19,7 +21,9 @@ from finmlp.runs.run import Run
 from finmlp.targets.classes import Classes
 
 MOST_CURVES = 40
-MOST_FOLD_LABELS = 10
+MOST_FOLDS, MOST_FOLD_LABELS = 30, 10
+MOST_SHAPES = 300
+"""More than this many are drawn as pixels, so that the size of a page has a bound."""
 
 
 @styled
@@ -28,12 +32,10 @@ def deciles(run: Run) -> Figure:
     rows = breakdowns.known_outcomes(_trained(run))
     # Equal forecasts stay together, so some tenths may be empty.
     means = rows[["actual", "forecast"]].groupby(np.ceil(rows["forecast"].rank(pct=True) * 10)).mean()
-    figure, axes = new_figure(
-        "Outcome by forecast decile", left=0.62, xlabel="from the lowest forecasts to the highest"
-    )
+    figure, axes = new_figure("Outcome by forecast decile", xlabel="from the lowest forecasts to the highest")
     entries = [(_columns(axes, means.index, means["actual"], BLUE), "mean outcome")]
     if "rmse" in run.metrics["forecast"]["mlp"]:
-        entries += [(_dots(axes, means.index, means["forecast"], ORANGE), "mean forecast")]
+        entries += [(_dots(axes, means.index, means["forecast"]), "mean forecast")]
     axes.set_xticks(range(1, 11))
     style.zero_line(axes)
     style.in_percent(axes.yaxis)
@@ -82,17 +84,17 @@ def confusion(run: Run) -> Figure:
 
 @styled
 def learning_curves(run: Run, held_out: bool = True) -> Figure:
-    """How each of the last 40 networks' loss changed, on the rows held out for early stopping or on its training rows."""
+    """How each of the last 40 networks' loss changed, on its held-out rows or on its training rows."""
     column, title = ("held_out_loss", "Held-out loss") if held_out else ("training_loss", "Training loss")
     networks = _trained(run).learning_curves.dropna(subset=column).groupby(["fold", "member"], sort=False)
     curves = [pd.Series(rows[column].to_numpy(), rows["step"]) for _, rows in list(networks)[-MOST_CURVES:]]
     curves = [thinned(curve - curve.iloc[0], 50) for curve in curves]
-    figure, axes = new_figure(f"{title}, less its first value", left=0.62, xlabel="training steps")
-    lines = LineCollection([np.c_[curve.index, curve] for curve in curves], color=BLUE, linewidth=0.8, alpha=0.4)
+    figure, axes = new_figure(f"{title}, less its first value", xlabel="training steps")
+    lines = LineCollection([np.c_[curve.index, curve] for curve in curves], color=BLUE, linewidth=0.8, alpha=0.5)
     entries = [(axes.add_collection(lines), "one network")]
     if held_out:
         best = [curve.idxmin() for curve in curves], [curve.min() for curve in curves]
-        entries += [(_dots(axes, *best, ORANGE), "the weights kept")]
+        entries += [(_dots(axes, *best), "the weights kept")]
     style.zero_line(axes)
     axes.autoscale_view()
     axes.xaxis.set_major_formatter("{x:,g}")
@@ -102,15 +104,17 @@ def learning_curves(run: Run, held_out: bool = True) -> Figure:
 
 @styled
 def folds(run: Run) -> Figure:
-    """The dates that each fold trained on and was tested on."""
-    table = pd.DataFrame(_trained(run).metrics["folds"])
+    """The dates that each fold trained on and was tested on; of many folds, an even sample."""
+    every = _trained(run).metrics["folds"]
+    table = pd.DataFrame(every[:: -_step(len(every), MOST_FOLDS)][::-1])
     dates = table[["train_start", "train_end", "test_start", "test_end"]].apply(pd.to_datetime, format="ISO8601")
     train_start, train_end, test_start, test_end = date2num(dates.to_numpy().T)  # type: ignore[no-untyped-call]
-    figure, axes = new_figure("The folds", left=0.5, grid="x")
+    title = "The folds" if len(table) == len(every) else f"{len(table)} of the {len(every):,} folds"
+    figure, axes = new_figure(title, left=0.5, grid="x")
     top, bottom = table.index - 0.38, table.index + 0.38
     trained = _boxes(axes, train_start, train_end, top, bottom, PALE_GREY)
     tested = _boxes(axes, test_start, test_end, top, bottom, BLUE)
-    labelled = table["fold"].iloc[:: -_label_step(len(table))]
+    labelled = table["fold"].iloc[:: -_step(len(table), MOST_FOLD_LABELS)]
     axes.set_yticks(labelled.index, labelled)
     axes.set_ylim(len(table) - 0.4, -0.6)
     time_axis(axes, pd.DatetimeIndex([dates["train_start"].min(), dates["test_end"].max()]))
@@ -123,10 +127,10 @@ def return_by_fold(run: Run) -> Figure:
     """What trading each fold's forecasts returned, net and gross of costs."""
     table = breakdowns.by_fold(_trained(run))
     figure, axes = new_figure("Return by fold", xlabel="fold")
-    places, step = np.arange(len(table)), _label_step(len(table))
+    places = pd.RangeIndex(len(table))
     net = _columns(axes, places, table["net"].fillna(0), BLUE)
-    gross = _dots(axes, places, table["gross"], ORANGE, size=max(1, 4.5 - step / 2))
-    axes.set_xticks(places[::step], table.index[::step])
+    gross = _dots(axes, places, table["gross"], size=4.5 if len(table) <= MOST_FOLDS else 2)
+    axes.locator_params("x", nbins=MOST_FOLD_LABELS, integer=True, min_n_ticks=1)
     style.zero_line(axes)
     style.in_percent(axes.yaxis)
     legend(figure, [(net, "net"), (gross, "gross")])
@@ -148,12 +152,13 @@ def _with_classes(run: Run) -> Classes:
     return target
 
 
-def _label_step(count: int) -> int:
-    return -(-count // MOST_FOLD_LABELS)
+def _step(count: int, most: int) -> int:
+    return -(-count // most)
 
 
-def _dots(axes: Axes, x: ArrayLike, y: ArrayLike, colour: str, size: float = 4) -> Artist:
-    return axes.plot(x, y, "o", color=colour, markersize=size, markeredgewidth=0)[0]
+def _dots(axes: Axes, x: ArrayLike, y: ArrayLike, size: float = 4.5) -> Artist:
+    ring: dict[str, Any] = {"markersize": size, "markeredgewidth": size / 4, "markerfacecolor": "white"}
+    return axes.plot(x, y, "o", color=INK, rasterized=np.size(x) > MOST_SHAPES, **ring)[0]
 
 
 def _columns(axes: Axes, places: pd.Index, heights: pd.Series, colour: str) -> Artist:
@@ -163,4 +168,5 @@ def _columns(axes: Axes, places: pd.Index, heights: pd.Series, colour: str) -> A
 def _boxes(axes: Axes, left: ArrayLike, right: ArrayLike, top: ArrayLike, bottom: ArrayLike, colour: str) -> Artist:
     """Rectangles as one artist, which stays quick with thousands of folds."""
     corners = np.array([[left, top], [right, top], [right, bottom], [left, bottom]], float).transpose(2, 0, 1)
-    return axes.add_collection(PolyCollection(list(corners), color=colour, linewidth=0.3))
+    boxes = PolyCollection(list(corners), color=colour, linewidth=0.6, rasterized=len(corners) > MOST_SHAPES)
+    return axes.add_collection(boxes)

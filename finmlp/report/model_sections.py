@@ -22,12 +22,14 @@ def forecasts(run: Run) -> Section:
     count = len(breakdowns.known_outcomes(run))
     caption = f"On the same {count:,} forecasts, all out of sample."
     blocks: list[Block] = [
-        labelled_table("The network and its baselines", SCORE_LABELS, models, caption),
+        labelled_table("The network and its baselines", SCORE_LABELS, list(models.items()), caption),
         Plot(plots.deciles(run), "With skill, the bars rise from left to right."),
     ]
     if isinstance(run.plan.target, Classes):
+        gap = max(each["error"] for each in run.statistics["calibration"].values())
+        caption = f"Each point is a tenth of the forecasts. A class's mean miss is at most {gap * 100:.1f} points."
         blocks += [
-            Plot(plots.calibration(run), "Each point is a tenth of the forecasts."),
+            Plot(plots.calibration(run), caption),
             Plot(plots.confusion(run), "What is said is the class with the highest probability."),
         ]
     return Section("Forecasts", blocks)
@@ -42,10 +44,10 @@ def folds(run: Run) -> Section:
         "fold": ("Fold", ""),
         "test_start": ("Tested from", ""),
         "chosen": ("Chosen settings", ""),
-        "train_rows": ("Training rows", ","),
+        "net": ("Net return", ",.1%"),
+        "sharpe": ("Sharpe", ".2f"),
         **{f"score of {name}": (f"{label}, {_NETWORK.get(name, name)}", style) for name in run.metrics["forecast"]},
-        "net": ("Net return", "z,.1%"),
-        "sharpe": ("Sharpe", "z.2f"),
+        "train_rows": ("Training rows", ","),
     }
     caption = "Each fold trains only on outcomes known by its first test date. The final one makes the latest signals."
     return Section(

@@ -23,4 +23,5 @@ def number(value: float | None, style: str) -> str:
     """`value` in a format such as .2f or .1%, or a dash where it is undefined. A huge percentage becomes a multiple."""
     if value is None or value != value:
         return "-"
-    return f"{value:.1e}x" if style.endswith("%") and value > HUGE else format(value, style)
+    text = f"{value:.1e}x" if style.endswith("%") and value > HUGE else format(value, style)
+    return text if text.strip("-0.%") else text.removeprefix("-")  # Zero has no sign.

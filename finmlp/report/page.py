@@ -1,8 +1,11 @@
 """report.html: the verdict, and then everything behind it."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
+import yaml
 
 from finmlp.data.prices import show_date
 from finmlp.errors import listing
@@ -12,21 +15,24 @@ from finmlp.report import model_sections, trading_sections
 from finmlp.report.layout import Block, Bullets, Callout, Code, Section, Table, Tiles, render_page
 from finmlp.report.numbers import number
 from finmlp.report.tables import Columns, frame_table
+from finmlp.runs.outlook import _positions
 from finmlp.runs.run import REPORT, Run
-from finmlp.runs.strategy import forecasts_on, trade
 from finmlp.trading.notes import counted
 
 _SIGNAL_COLUMNS: Columns = {
     "symbol": ("Symbol", ""),
+    "date": ("Last bar", ""),
     "signal": ("Signal", ""),
-    "forecast": ("Forecast", "z.4f"),
+    "weight": ("Target weight", ",.2%"),
+    "forecast": ("Forecast", ".4f"),
+    "lower": ("Lower", ".4f"),
+    "upper": ("Upper", ".4f"),
     "p_sell": ("P(sell)", ".1%"),
     "p_hold": ("P(hold)", ".1%"),
     "p_buy": ("P(buy)", ".1%"),
     "spread": ("Spread", ".4f"),
-    "close": ("Last close", ",.7g"),
-    "weight": ("Target weight", "z,.2%"),
 }
+_TRADING_SECTIONS = ("data", "fill", "delist_after", "backtest", "evaluation")
 
 
 def write_report(run: Run) -> Path:
@@ -48,11 +54,18 @@ def render_report(run: Run) -> str:
         *([] if run.signals else [model_sections.learning(run)]),
         _latest(run),
         _data(run),
-        Section("Config", [Code(run.config_text)]),
+        _config(run),
     ]
     made = pd.Timestamp(run.manifest["created"])
     footer = f"Run on {made:%Y-%m-%d at %H:%M} UTC with finmlp {run.manifest['packages']['finmlp']}."
     return render_page(run.name, sections, _subtitle(run), footer)
+
+
+def verdict_callout(verdict: Mapping[str, Any]) -> Callout:
+    """A verdict, as metrics.json holds it, in its colour."""
+    return Callout(
+        verdict["headline"], verdict["reasons"], "good" if verdict["edge"] else "mixed" if verdict["skill"] else "plain"
+    )
 
 
 def _subtitle(run: Run) -> str:
@@ -69,22 +82,21 @@ def _subtitle(run: Run) -> str:
 
 
 def _verdict(run: Run) -> Section:
-    verdict, net = run.metrics["verdict"], run.metrics["backtest"]
+    net = run.metrics["backtest"]
 
     def tile(label: str, key: str, style: str) -> tuple[str, str, str]:
         return label, number(net[key], style), f"benchmark {number(net['benchmark'][key], style)}"
 
     paid = run.config.backtest.cost * 10_000
     tiles = [
-        tile("Net Sharpe", "sharpe", "z.2f"),
-        tile("Net return a year", "cagr", "z,.1%"),
+        tile("Net Sharpe", "sharpe", ".2f"),
+        tile("Net return a year", "cagr", ",.1%"),
         tile("Volatility", "volatility", ",.1%"),
-        tile("Max drawdown", "max_drawdown", "z.1%"),
+        tile("Max drawdown", "max_drawdown", ".1%"),
         ("Turnover", number(net["turnover"], ",.1f"), "times a year"),
         ("Break-even cost", number(net["break_even_bps"], ",.1f"), f"bp a side; paid {paid:g}"),
     ]
-    tone = "good" if verdict["edge"] else "mixed" if verdict["skill"] else "plain"
-    return Section("", [Callout(verdict["headline"], verdict["reasons"], tone), Tiles(tiles)])  # type: ignore[arg-type]
+    return Section("", [verdict_callout(run.metrics["verdict"]), Tiles(tiles)])
 
 
 def _statistics(run: Run) -> Section:
@@ -93,32 +105,49 @@ def _statistics(run: Run) -> Section:
     caption = "A rising market flatters these, so they describe the result and do not decide the verdict."
     blocks: list[Block] = [Table(["", "net"], rows, "How sure is the Sharpe ratio?", caption, half=True)]
     if tests := found.get("diebold_mariano"):
-        rows = [[name, number(test["t"], "z.2f"), number(test["p_value"], ".3f")] for name, test in tests.items()]
+        rows = [[name, number(test["t"], ".2f"), number(test["p_value"], ".3f")] for name, test in tests.items()]
         caption = "The Diebold-Mariano test. A positive t means that the network's loss is lower; p is two-sided."
         blocks.append(Table(["Baseline", "t", "p"], rows, "Does the network beat its baselines?", caption, half=True))
     return Section("The usual statistics", blocks)
 
 
 def _latest(run: Run) -> Section:
+    last, caption = run.prices.dates[-1], "The largest positions come first."
     if run.signals:
-        table = pd.DataFrame({"weight": run.backtest.targets.iloc[-1]})
+        table = run.backtest.targets.iloc[-1].to_frame("weight")
     else:
-        weights = trade(run.plan, forecasts_on(run, run.prices)).targets.iloc[-1]
-        table = run.latest.set_index("symbol").reindex(weights.index).assign(weight=weights)
-    table = table.assign(close=run.prices.close.ffill().iloc[-1])
-    table = table[table["weight"].abs().gt(0) | run.prices.close.iloc[-1].notna().reindex(table.index)]
+        table = _positions(run, run.plan)[0]
+        table = table.drop(columns="date") if table["date"].eq(last).all() else table
+        caption += f" The forecast is {run.plan.target.meaning}."
     table = table.sort_values("weight", key=abs, ascending=False, kind="stable").reset_index(names="symbol")
-    title = f"At the close of {show_date(run.prices.dates[-1])}"
-    caption = f"The largest positions come first. {run.plan.execution.describe(run.prices)}"
-    return Section("Latest signals", [frame_table(title, table, _SIGNAL_COLUMNS, caption)])
+    title, few = f"At the close of {show_date(last)}", table.columns.isin(_SIGNAL_COLUMNS).sum() <= 3
+    return Section("Latest signals", [frame_table(title, table, _SIGNAL_COLUMNS, caption, half=few)])
 
 
 def _data(run: Run) -> Section:
     prices, findings = run.prices, run.metrics["findings"]
     loaded = (
-        f"{counted(len(prices.symbols), 'symbol')} on {counted(len(prices.dates), 'date')}, from "
+        f"{_source(run)}{counted(len(prices.symbols), 'symbol')} on {counted(len(prices.dates), 'date')}, from "
         f"{show_date(prices.dates[0])} to {show_date(prices.dates[-1])}, at {prices.periods_per_year:,g} bars a year."
     )
     if not findings:
         return Section("Data", [f"{loaded} The checks found nothing wrong."])
     return Section("Data", [f"{loaded} The checks found the following, which findings.csv lists:", Bullets(findings)])
+
+
+def _source(run: Run) -> str:
+    source = run.manifest.get("source", {})
+    if market := source.get("synthetic"):
+        return f"A simulated market ({market['kind']}, seed {market['seed']}): "
+    if files := source.get("path"):
+        return f"From {listing((Path(file).name for file in files), 3)}: "
+    return "From Yahoo Finance: " if source.get("yahoo") else ""
+
+
+def _config(run: Run) -> Section:
+    """config.yaml in lines that fit a phone, without the keys that had no part in the run."""
+    settings = yaml.safe_load(run.config_text)
+    settings["data"] = {key: value for key, value in settings["data"].items() if value}
+    used = {key: value for key, value in settings.items() if not run.signals or key in _TRADING_SECTIONS}
+    text = yaml.safe_dump(used, sort_keys=False, allow_unicode=True, default_flow_style=None, width=30)
+    return Section("Config", [Code(text)])

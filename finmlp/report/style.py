@@ -39,7 +39,7 @@ _SETTINGS: Any = {
     "figure.autolayout": False,
     "figure.constrained_layout.use": False,
     "axes.facecolor": "white",
-    "axes.edgecolor": GREY,
+    "axes.edgecolor": PALE_GREY,
     "axes.labelcolor": MUTED,
     "axes.labelsize": FONT_SIZE,
     "axes.axisbelow": True,
@@ -84,7 +84,7 @@ def new_figure(
     title: str,
     width: float = HALF,
     height: float = 2.9,
-    left: float = 0.55,
+    left: float = 0.62,
     xlabel: str = "",
     grid: str = "y",
     below: float = 0.0,
@@ -116,7 +116,7 @@ def new_figure(
     if grid:
         axes.grid(True, axis=grid, color=GRID, linewidth=0.8)  # type: ignore[arg-type]
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     return figure, axes
 
 

@@ -1,6 +1,6 @@
 """Tables for a page, from frames and from metrics."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 import pandas as pd
@@ -22,15 +22,17 @@ def frame_table(title: str, frame: pd.DataFrame, columns: Columns, caption: str 
     return Table(headers, list(zip(*cells, strict=True)), title, caption, text_columns, half)
 
 
-def labelled_table(title: str, labels: Columns, columns: Mapping[str, Mapping[str, Any]], caption: str = "") -> Table:
-    """A row for each of `labels` that the first column has a number for, and a column for each mapping of numbers."""
-    first = next(iter(columns.values()))
+def labelled_table(
+    title: str, labels: Columns, columns: Sequence[tuple[str, Mapping[str, Any]]], caption: str = ""
+) -> Table:
+    """A row for each of `labels` that the first column has a number for, and a column for each header's numbers."""
+    headers, numbers = zip(*columns, strict=True)
     rows = [
-        [label, *(number(column[key], style) if key in column else "" for column in columns.values())]
+        [label, *(number(column[key], style) if key in column else "" for column in numbers)]
         for key, (label, style) in labels.items()
-        if first.get(key) is not None
+        if numbers[0].get(key) is not None
     ]
-    return Table(["", *columns], rows, title, caption, half=True)
+    return Table(["", *headers], rows, title, caption, half=True)
 
 
 def _cell(value: Any, style: str) -> str:

@@ -62,8 +62,9 @@ def rolling_sharpe(source: Run | BacktestResult, window: int | None = None) -> F
     result = backtest_of(source)
     window = window or breakdowns.rolling_window(result)
     figure, axes = new_figure(f"Sharpe ratio of the last {window:,} bars")
-    ratios = (breakdowns.rolling_sharpe(each, window) for each in (result, result.benchmark))
-    _against_benchmark(figure, axes, result, *ratios)
+    net, benchmark = (breakdowns.rolling_sharpe(each, window) for each in (result, result.benchmark))
+    _against_benchmark(figure, axes, result, net, benchmark)
+    _say_if_undefined(axes, net, benchmark)
     return figure
 
 
@@ -93,6 +94,7 @@ def sharpe_by_cost(source: Run | BacktestResult) -> Figure:
     (mark,) = axes.plot(paid, ratios[paid], "o", color=BLUE)
     style.zero_line(axes)
     legend(figure, [(mark, f"this backtest, at {paid:g} bp")])
+    _say_if_undefined(axes, ratios)
     return figure
 
 
@@ -127,6 +129,7 @@ def sharpe_by_regime(source: Run | BacktestResult) -> Figure:
     axes.set_xlim(-0.5, len(table) - 0.5)
     style.zero_line(axes)
     legend(figure, [(net[0], "net"), (benchmark[0], _benchmark_name(result))])
+    _say_if_undefined(axes, table["sharpe"], table["benchmark_sharpe"])
     return figure
 
 
@@ -140,6 +143,13 @@ def _against_benchmark(figure: Figure, axes: Axes, result: BacktestResult, net: 
     legend(figure, [(line(axes, net, BLUE, linewidth=1.1), "net"), (benchmark, _benchmark_name(result))])
     style.zero_line(axes)
     time_axis(axes, result.equity.index)
+
+
+def _say_if_undefined(axes: Axes, *ratios: pd.Series) -> None:
+    if all(each.isna().all() for each in ratios):
+        axes.set_axis_off()
+        words = "Too few bars, or equity never moved."
+        axes.text(0.45, 0.5, words, ha="center", color=style.MUTED, transform=axes.transAxes)
 
 
 def _benchmark_name(result: BacktestResult) -> str:

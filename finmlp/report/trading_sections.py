@@ -11,16 +11,17 @@ from finmlp.report.tables import Columns, frame_table, labelled_table
 from finmlp.report.trading_plots import strength
 from finmlp.runs.run import Run
 from finmlp.targets.scores import SCORE_LABELS
+from finmlp.trading.notes import counted
 from finmlp.trading.result import BacktestResult
 
 
 def performance(run: Run) -> Section:
     """Equity, risk, costs and months, and what the backtest assumed."""
     metrics = run.metrics["backtest"]
-    columns = {"net": metrics, "gross": metrics["gross"], metrics["benchmark"]["name"]: metrics["benchmark"]}
-    trading = (
-        f"The same orders at other costs. Trades: {metrics['trades']:,}. "
-        f"Mean exposure: {number(metrics['exposure'], '.0%')} gross, {number(metrics['net_exposure'], 'z.0%')} net."
+    columns = [("net", metrics), ("gross", metrics["gross"]), (metrics["benchmark"]["name"], metrics["benchmark"])]
+    activity = (
+        f"{counted(metrics['trades'], 'round trip')}. The weights held add up to {metrics['net_exposure']:z.0%} on "
+        f"average, and their sizes to {metrics['exposure']:.0%}."
     )
     return Section(
         "Backtest",
@@ -29,9 +30,9 @@ def performance(run: Run) -> Section:
             Plot(plots.drawdown(run)),
             Plot(plots.rolling_sharpe(run)),
             labelled_table("Performance", PERFORMANCE_LABELS, columns),
-            Plot(plots.sharpe_by_cost(run), trading),
+            Plot(plots.sharpe_by_cost(run), "The same orders, paying more or less for each trade."),
             _months(run.backtest),
-            Bullets(run.metrics["notes"]),
+            Bullets([activity, *run.metrics["notes"]]),
         ],
     )
 
@@ -42,8 +43,8 @@ def symbols(run: Run) -> Section:
     columns: Columns = {
         "symbol": ("Symbol", ""),
         "trades": ("Trades", ","),
-        "gross_profit": ("Gross", "z,.1%"),
-        "net_profit": ("Net", "z,.1%"),
+        "gross_profit": ("Gross", ",.1%"),
+        "net_profit": ("Net", ",.1%"),
     }
     if not run.signals:
         table = table.assign(score=breakdowns.score_by(run, run.predictions["symbol"]))
@@ -60,8 +61,8 @@ def regimes(run: Run) -> Section:
     columns: Columns = {
         "regime": ("Regime", ""),
         "market_volatility": ("Volatility", ".0%"),
-        "net": ("Net", "z,.1%"),
-        "sharpe": ("Sharpe", "z.2f"),
+        "net": ("Net", ",.1%"),
+        "sharpe": ("Sharpe", ".2f"),
     }
     if not run.signals:
         regime = breakdowns.regime_of(breakdowns.market_volatility(run.backtest))
@@ -88,4 +89,4 @@ def _months(result: BacktestResult) -> Table:
 
 
 def _month(value: float, tint: float) -> Shaded | str:
-    return "" if pd.isna(value) else Shaded(number(value, "z,.1%").removesuffix("%"), tint)
+    return "" if pd.isna(value) else Shaded(number(value, ",.1%").removesuffix("%"), tint)

@@ -1,0 +1,132 @@
+import io
+from xml.etree import ElementTree
+
+import matplotlib
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from sklearn.metrics import confusion_matrix
+
+import finmlp
+from finmlp.report import breakdowns, plots, style
+from finmlp.report.series import thinned
+
+pytestmark = pytest.mark.filterwarnings("error:::matplotlib", "error:::finmlp")
+
+
+def texts(figure):
+    return [node.text for node in ElementTree.fromstring(figure._repr_svg_()).findall(".//{*}text")]
+
+
+def sharpe(returns):
+    return returns.mean() / returns.std() * 252**0.5
+
+
+@pytest.fixture(scope="module")
+def prices(walk):
+    return walk(pd.bdate_range("2018-01-01", periods=900), ["A"])
+
+
+@pytest.fixture(scope="module")
+def held(prices):
+    """A backtest whose returns are those of the prices."""
+    return finmlp.backtest(prices * 0 + 1, prices, fill="same_close", cost_bps=0)
+
+
+@pytest.mark.parametrize("name", plots.__all__)
+def test_each_plot_is_a_figure_that_saves(trained, name):
+    figure = getattr(plots, name)(trained("signal"))
+    assert isinstance(figure, Figure)
+    figure.savefig(file := io.BytesIO(), format="png", dpi=30)
+    assert file.getvalue().startswith(b"\x89PNG")
+    assert matplotlib.rcParams["svg.fonttype"] == "path", "the style leaked"
+
+
+def test_names_are_drawn_as_they_are_written(odd_run):
+    with matplotlib.rc_context({"text.usetex": True}):
+        assert set(odd_run.prices.symbols) <= set(texts(plots.profit_by_symbol(odd_run)))
+        assert "$a^{$" in texts(plots.equity(odd_run))
+
+
+def test_a_long_name_keeps_both_ends_and_loses_control_characters():
+    assert style.name("Vanguard\x00Total Stock Market, class A") == "Vanguard … class A"
+
+
+def test_a_plot_that_does_not_apply_says_what_to_do(trained, odd_run):
+    with pytest.raises(finmlp.RunError, match="Give a trained run"):
+        plots.deciles(odd_run)
+    with pytest.raises(finmlp.RunError, match="no classes"):
+        plots.calibration(trained("return"))
+
+
+def test_thinning_keeps_the_ends_every_spike_and_a_gap():
+    series = pd.Series(np.zeros(1_000_003))
+    spikes = {0: 0.5, 17: 9.0, 18: -9.0, 654_321: -3.0, 1_000_002: 0.0}
+    series[list(spikes)], series[200_000:210_000] = list(spikes.values()), np.nan
+    shown = thinned(series)
+    assert len(shown) <= 1_002
+    assert shown.index.is_monotonic_increasing
+    assert shown[list(spikes)].to_dict() == spikes
+    assert shown.loc[200_000:210_000].isna().any()
+
+
+def test_equity_and_drawdown_follow_the_prices(held, prices):
+    close = prices["A"]
+    assert plots.equity(held).axes[0].lines[2].get_ydata() == pytest.approx(close / close.iloc[0])
+    assert plots.drawdown(held).axes[0].lines[1].get_ydata() == pytest.approx(close / close.cummax() - 1)
+
+
+def test_rolling_sharpe_is_that_of_the_last_year(held, prices):
+    drawn = plots.rolling_sharpe(held).axes[0].lines[1].get_ydata()
+    assert drawn[-1] == pytest.approx(sharpe(prices["A"].pct_change().iloc[-252:]))
+    assert np.isnan(drawn).sum() == 251
+
+
+def test_a_flat_account_has_words_in_the_place_of_a_sharpe_ratio(prices):
+    assert "Too few bars, or equity never moved." in texts(plots.sharpe_by_cost(finmlp.backtest(prices * 0, prices)))
+
+
+def test_each_cost_gives_the_sharpe_ratio_of_a_backtest_at_that_cost(prices):
+    weights = np.sign(prices.diff(20))
+    ratios = breakdowns.by_cost(finmlp.backtest(weights, prices, cost_bps=3, slippage_bps=4))
+    assert ratios.index[0] == 0
+    assert np.isclose(ratios.index, 7).any()
+    for cost, ratio in ratios.items():
+        assert ratio == pytest.approx(finmlp.backtest(weights, prices, cost_bps=cost).metrics["sharpe"])
+
+
+def test_regimes_tell_the_calm_years_from_the_wild_ones():
+    # Each third of the dates moves three times as much as the one before, and only the last loses.
+    moves = np.concatenate([np.resize([size, -size], 600) for size in (0.002, 0.006, 0.018)])
+    drift = np.repeat([0.001, 0.001, -0.001], 600)
+    prices = pd.DataFrame({"A": np.cumprod(1 + moves + drift)}, pd.bdate_range("2010-01-01", periods=1_800))
+    table = breakdowns.by_regime(finmlp.backtest(prices * 0 + 1, prices, cost_bps=0))
+    assert list(table["market_volatility"]) == pytest.approx(
+        np.hypot([0.002, 0.006, 0.018], 0.001) * 252**0.5, rel=0.02
+    )
+    assert list(table["sharpe"]) == pytest.approx(np.array([1 / 2, 1 / 6, -1 / 18]) * 252**0.5, rel=0.1)
+
+
+def test_a_fold_returns_what_equity_did_until_the_next_one_starts(trained):
+    run = trained("return")
+    equity = pd.read_csv(run.path / "equity.csv", index_col="date")["equity"]
+    at_starts = equity[[fold["test_start"] for fold in run.metrics["folds"]]]
+    assert list(breakdowns.by_fold(run)["net"]) == pytest.approx(list(at_starts.pct_change().iloc[1:]))
+
+
+def test_deciles_run_from_the_lowest_tenth_of_forecasts_to_the_highest(trained):
+    rows = trained("return").predictions.dropna(subset="actual").sort_values("forecast")
+    axes, tenth = plots.deciles(trained("return")).axes[0], len(rows) // 10
+    heights = [path.vertices[2, 1] for path in axes.collections[0].get_paths()]
+    assert len(heights) == 10
+    assert heights[0] == pytest.approx(rows["actual"].iloc[:tenth].mean())
+    assert axes.lines[0].get_ydata()[-1] == pytest.approx(rows["forecast"].iloc[-tenth:].mean(), rel=0.01)
+
+
+def test_confusion_has_what_happened_in_its_rows(trained):
+    rows = trained("signal").predictions.dropna(subset="actual")
+    counts = confusion_matrix(rows["label"].astype(str), rows["signal"], labels=["sell", "hold", "buy"])
+    axes = plots.confusion(trained("signal")).axes[0]
+    assert [text.get_text() for text in axes.texts] == [f"{count:,}" for count in counts.ravel()]
+    assert axes.get_yticklabels()[0].get_text() == "was sell"
