@@ -117,7 +117,7 @@ class Comparison:
     @cached_property
     def p_value(self) -> float:
         """Of the test that even the best run gained nothing by timing after costs, or over HAR."""
-        totals = (self.runs[name]._read(GAINS, pd.read_parquet)["gain"].cumsum() for name in self._distinct)
+        totals = (self.runs[name].read(GAINS, pd.read_parquet)["gain"].cumsum() for name in self._distinct)
         gains = [total.reindex(self.equity.index, method="ffill").fillna(0.0).diff().iloc[1:] for total in totals]
         overlap = max(int(verdict.figures["overlap"]) for verdict in self.verdicts.values())
         return best_of_many(np.column_stack(gains), overlap)
@@ -139,7 +139,7 @@ class Comparison:
         fallen = [name for name in alone if not self.verdicts[name].skill]
         doubted = [name for name, verdict in self.verdicts.items() if verdict.depends_on_suspect]
         sentences = {
-            f"At that count, skill takes t = {needed.skill:.2f}, and an edge also t = {needed.edge:.2f} after costs.": 1,
+            f"At that count, skill takes t = {needed.skill:.2f}, and timing after costs t = {needed.edge:.2f}.": True,
             f"The count includes {in_tries(self.trials - distinct)} not shown, which lie beside these runs or were"
             " stated.": self.trials > distinct,
             f"Repeats count once, so these runs are {in_tries(distinct)}.": distinct < len(self.runs),
@@ -199,7 +199,7 @@ def _opened(sources: Iterable[RunSource | Iterable[RunSource]]) -> Iterable[Run]
 
 
 def _common_equity(runs: Mapping[str, Run]) -> pd.DataFrame:
-    curves = {name: run._read("equity.csv", _read_equity) for name, run in runs.items()}
+    curves = {name: run.read("equity.csv", _read_equity) for name, run in runs.items()}
     dates = reduce(pd.Index.intersection, (curve.index for curve in curves.values()))
     if len(dates) < FEWEST_COMMON:
         spans = (f"{name} ({show_date(each.index[0])} to {show_date(each.index[-1])})" for name, each in curves.items())

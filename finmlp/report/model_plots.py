@@ -91,7 +91,7 @@ def learning_curves(run: Run, held_out: bool = True) -> Figure:
     curves = [thinned(curve - curve.iloc[0], 50) for curve in curves]
     figure, axes = new_figure(f"{title}, less its first value", xlabel="training steps")
     lines = LineCollection([np.c_[curve.index, curve] for curve in curves], color=BLUE, linewidth=0.8, alpha=0.5)
-    entries = [(axes.add_collection(lines), "one network")]
+    entries: list[tuple[Artist, str]] = [(axes.add_collection(lines), "one network")]
     if held_out:
         best = [curve.idxmin() for curve in curves], [curve.min() for curve in curves]
         entries += [(_dots(axes, *best), "the weights kept")]

@@ -17,6 +17,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox, ScaledTranslation
 
@@ -43,7 +44,7 @@ _SETTINGS: Any = {
     "axes.labelcolor": MUTED,
     "axes.labelsize": FONT_SIZE,
     "axes.axisbelow": True,
-    "axes.prop_cycle": matplotlib.cycler(color=COLOURS),
+    "axes.prop_cycle": cycler(color=COLOURS),
     "axes.formatter.useoffset": False,
     "axes.formatter.use_mathtext": False,
     "axes.spines.top": False,
@@ -56,6 +57,7 @@ _SETTINGS: Any = {
     "svg.image_inline": True,
 }
 _PAGE_FONT = "text{font-family:system-ui,-apple-system,'Segoe UI',Roboto,Helvetica,Arial,sans-serif!important}"
+_NO_METADATA = dict.fromkeys(("Date", "Creator", "Format", "Type"))
 _NOT_IN_XML = re.compile(r"[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
 P = ParamSpec("P")
@@ -109,8 +111,8 @@ def new_figure(
     # Positions given outright save matplotlib from measuring every tick label to find them.
     axes.set_title("", y=1)
     axes.yaxis.set_label_coords(0, 0.5)
-    below = axes.transAxes + ScaledTranslation(0, -0.3, figure.dpi_scale_trans)
-    axes.xaxis.set_label_coords(0.5, 0, below)
+    under = axes.transAxes + ScaledTranslation(0, -0.3, figure.dpi_scale_trans)
+    axes.xaxis.set_label_coords(0.5, 0, under)
     axes.tick_params(which="both", bottom=False, left=False, labelcolor=MUTED, labelsize=FONT_SIZE, length=0, pad=5)
     axes.grid(False)
     if grid:
@@ -177,7 +179,7 @@ def to_svg(figure: Figure, width: float | None = None) -> str:
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
-            FigureCanvasSVG(figure).print_svg(text, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+            FigureCanvasSVG(figure).print_svg(text, metadata=_NO_METADATA)  # type: ignore[no-untyped-call]
     finally:
         figure.set_canvas(canvas)
         figure.set_dpi(dpi)

@@ -62,17 +62,17 @@ class Run:
     @property
     def config_text(self) -> str:
         """The contents of config.yaml."""
-        return self._read(CONFIG, _read_text)
+        return self.read(CONFIG, _read_text)
 
     @cached_property
     def config(self) -> Config:
         """Every setting used."""
-        return self._read(CONFIG, lambda path: load_config(path, saved=True))
+        return self.read(CONFIG, lambda path: load_config(path, saved=True))
 
     @cached_property
     def metrics(self) -> dict[str, Any]:
         """The contents of metrics.json."""
-        metrics: dict[str, Any] = self._read(METRICS, lambda path: json.loads(path.read_bytes()))
+        metrics: dict[str, Any] = self.read(METRICS, lambda path: json.loads(path.read_bytes()))
         return metrics
 
     @cached_property
@@ -95,27 +95,27 @@ class Run:
     @cached_property
     def predictions(self) -> pd.DataFrame:
         """The out-of-sample forecasts, beside the baselines' and what happened."""
-        return self._read(PREDICTIONS, pd.read_parquet)
+        return self.read(PREDICTIONS, pd.read_parquet)
 
     @cached_property
     def signals(self) -> Signals | None:
         """What was traded, if the run is a backtest of outside signals. Such a run has no forecasts and no model."""
         facts = self.manifest.get("signals")
-        return facts and Signals(facts["kind"], self._read(SIGNALS, pd.read_parquet), facts["notes"])
+        return facts and Signals(facts["kind"], self.read(SIGNALS, pd.read_parquet), facts["notes"])
 
     @cached_property
     def latest(self) -> pd.DataFrame:
         """The final model's forecasts for the last date."""
-        return self._read(LATEST, pd.read_parquet)
+        return self.read(LATEST, pd.read_parquet)
 
     @cached_property
     def model(self) -> Any:
         """The final ensemble as one Keras model, from rows of `build_features` to the mean output."""
-        return self._read(MODEL, load_model)
+        return self.read(MODEL, load_model)
 
     def fold_result(self, name: str | int) -> FoldResult:
         """The scaling and weights of a fold, by its number or as "final"."""
-        return self._read(f"{FOLDS}/{name}.npz", FoldResult.load)
+        return self.read(f"{FOLDS}/{name}.npz", FoldResult.load)
 
     @cached_property
     def learning_curves(self) -> pd.DataFrame:
@@ -167,7 +167,7 @@ class Run:
 
     def _report(self) -> str:
         if (self.path / REPORT).exists():
-            return self._read(REPORT, _read_text)
+            return self.read(REPORT, _read_text)
         from finmlp.report.page import render_report
 
         return render_report(self)
@@ -177,7 +177,8 @@ class Run:
         style = "width:100%;height:720px;border:1px solid #e4e8ee;resize:vertical"
         return f'<iframe sandbox title="finmlp report" style="{style}" srcdoc="{html.escape(self._report())}"></iframe>'
 
-    def _read(self, name: str, reader: Callable[[Path], T]) -> T:
+    def read(self, name: str, reader: Callable[[Path], T]) -> T:
+        """One of the folder's files, through `reader`. A missing or damaged one is a RunError."""
         path = self.path / name
         if not path.exists():
             raise RunError(f"{self.path} has no {name}. Restore it, or give a folder that `finmlp train` wrote.")
