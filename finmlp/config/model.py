@@ -1,10 +1,12 @@
 """The `model` section: the network's layers and its loss."""
 
-from typing import Annotated, Any, Literal
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from finmlp.config.section import Count, OneOrMore, Section
+from finmlp.config.section import Count, OneOrMore, Section, mistake
+from finmlp.errors import ConfigError, suggestion
 
 # Spelled out so that a mistake is found without loading Keras. A test holds them to Keras's own lists.
 Activation = Literal[
@@ -18,6 +20,27 @@ Initializer = Literal[
     "random_uniform", "random_normal", "truncated_normal", "zeros", "ones",
 ]  # fmt: skip
 LossName = Literal["mse", "mae", "huber", "crossentropy", "qlike", "sharpe"]
+
+CONVEX = ("relu", "softplus", "elu", "leaky_relu", "celu", "exponential", "linear", "sparse_plus", "squareplus")
+"""The activations that are convex and never fall."""
+RISING = (
+    *CONVEX, "tanh", "sigmoid", "hard_shrink", "hard_sigmoid", "hard_tanh", "log_sigmoid", "relu6", "selu",
+    "soft_shrink", "softsign", "sparse_sigmoid", "tanh_shrink",
+)  # fmt: skip
+"""The activations that never fall."""
+
+Bounds = tuple[float | None, float | None]
+_DIRECTIONS = {"1": 1, "+1": 1, "up": 1, "increasing": 1, "-1": -1, "down": -1, "decreasing": -1, "0": 0}
+
+
+def _direction(value: Any) -> int:
+    if (word := str(value).removesuffix(".0")) not in _DIRECTIONS:
+        raise ValueError(f"{value!r} is not a direction. Write 1 or up, or -1 or down.")
+    return _DIRECTIONS[word]
+
+
+def _switch(value: Any) -> Any:
+    return {"true": {}, "false": None}.get(str(value).lower(), value)
 
 
 class WeightsConfig(Section):
@@ -49,6 +72,17 @@ class LayerConfig(WeightsConfig):
         return {"units": values} if isinstance(values, str) or hasattr(values, "__index__") else values
 
 
+class BayesianConfig(Section):
+    """Mean-field variational layers. `true` takes the defaults."""
+
+    prior: float = Field(1.0, gt=0)
+    """The prior's deviation for a bias. For a weight it is divided by the root of the layer's number of inputs."""
+    kl_weight: float = Field(0.3, gt=0)
+    """How much the prior counts, over the number of rows. 1 is Bayes's rule, which often loses a weak signal."""
+    draws: Count = Field(40, le=1_000)
+    """The networks drawn from the members' posteriors, in all. Their mean is the forecast."""
+
+
 class ModelConfig(Section):
     """The network. Its output layer follows from `target.kind`."""
 
@@ -61,3 +95,48 @@ class ModelConfig(Section):
     loss: LossName | None = None
     """For `return`: `mse` (the default), `mae` or `huber`. Classes use `crossentropy`, `volatility` uses `qlike` and
     `position` uses `sharpe`."""
+    monotone: dict[Annotated[str, BeforeValidator(str)], Annotated[int, BeforeValidator(_direction)]] | None = None
+    """Feature columns in which the forecast can only rise (1 or `up`) or only fall (-1 or `down`)."""
+    curvature: Literal["convex", "concave"] | None = None
+    """Makes the forecast convex or concave in all features. Inputs are then not clipped."""
+    bounds: Bounds | None = None
+    """[lowest, highest] output, in trailing volatilities for `return` and `volatility`. `null` leaves a side open."""
+    bayesian: Annotated[BayesianConfig | None, BeforeValidator(_switch)] = None
+    """Makes the network Bayesian, so that each forecast has a `spread`."""
+
+    @model_validator(mode="after")
+    def _layers_keep_the_shape(self) -> Self:
+        shape = self.curvature or (self.is_monotone and "monotone")
+        allowed, needed = (CONVEX, "is convex and never falls") if self.curvature else (RISING, "never falls")
+        for number, layer in enumerate(self.hidden if shape else ()):
+            if layer.normalization:
+                raise mistake(f"this cannot keep a network {shape}. Remove it.", "hidden", number, "normalization")
+            if layer.activation not in allowed:
+                advice = "Use relu, softplus or elu, as in `hidden: [32, 16]`."
+                problem = f"a {shape} network needs an activation that {needed}, unlike {layer.activation}. {advice}"
+                raise mistake(problem, "hidden", number, "activation")
+        return self
+
+    @model_validator(mode="after")
+    def _bounds_keep_the_shape(self) -> Self:
+        lowest, highest = self.bounds or (None, None)
+        if lowest is not None and highest is not None and lowest >= highest:
+            raise mistake(f"{lowest:g} is not below {highest:g}. Write [lowest, highest].", "bounds")
+        if self.curvature == "convex" and highest is not None:
+            raise mistake("a convex output cannot have an upper bound. Write null for it.", "bounds")
+        if self.curvature == "concave" and lowest is not None:
+            raise mistake("a concave output cannot have a lower bound. Write null for it.", "bounds")
+        return self
+
+    @property
+    def is_monotone(self) -> bool:
+        """Whether any feature has a direction."""
+        return any((self.monotone or {}).values())
+
+    def directions(self, names: Sequence[str]) -> tuple[int, ...]:
+        """For each feature: 1 if the forecast can only rise in it, -1 if it can only fall, and 0 if it is free."""
+        monotone = self.monotone or {}
+        for name in monotone:
+            if name not in names:
+                raise ConfigError(f"model.monotone: {name!r} is not a feature column. {suggestion(name, names)}")
+        return tuple(monotone.get(name, 0) for name in names)

@@ -1,4 +1,4 @@
-"""The losses by name, with the two that Keras lacks."""
+"""The losses by name, with those that Keras lacks."""
 
 from typing import Any
 
@@ -34,6 +34,25 @@ class Sharpe(keras.losses.Loss):  # type: ignore[misc]
             # A row that opens a run of dates has turnover too, which the rows that follow stand in for.
             profit -= paid / ops.maximum(ops.mean(follows), 1e-6)
         return -profit / ops.sqrt(ops.var(profit) + 1e-8)
+
+
+@keras.saving.register_keras_serializable("finmlp")
+class Likelihood(keras.losses.Loss):  # type: ignore[misc]
+    """A regression loss as minus a log-likelihood, which is what a Bayesian network weighs against its prior.
+
+    The size of the noise is not known, so it is the one that fits the batch best. That leaves a log of the mean loss.
+    """
+
+    def __init__(self, of: str, **options: Any) -> None:
+        super().__init__(**options)
+        self.of, self._loss = of, build_loss(of, 1)
+
+    def call(self, labels: Any, outputs: Any) -> Any:
+        power = 1 if self.of == "mae" else 2
+        return ops.log(self._loss(labels, outputs) + 1e-6) / power * ops.ones_like(outputs[:, 0])
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "of": self.of}
 
 
 def build_loss(name: str, units: int) -> Any:

@@ -27,7 +27,7 @@ def build_optimizer(config: OptimizerConfig, averaging: float = 0.0) -> Any:
         **options,
     )
     # The output's bias holds the historical mean, which decay would pull away.
-    optimizer.exclude_from_weight_decay(var_names=["bias", "beta", "gamma"])
+    optimizer.exclude_from_weight_decay(var_names=["bias", "beta", "gamma", "doubt"])
     return optimizer
 
 

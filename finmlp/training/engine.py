@@ -6,13 +6,16 @@ table into fixed buffers, and the number of steps is a tensor. So every fold, me
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import count as counting
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from finmlp.models.backend import keras, tf
-from finmlp.training.dropout import drop, mix
+from finmlp.models.layers import VariationalDense
+from finmlp.training.noise import drop, mix, normal
 from finmlp.training.rates import Rates
 from finmlp.training.scaling import Scaling, scale
 
@@ -38,10 +41,12 @@ class Table:
 class Engine:
     """One replica of a compiled Sequential model, for one thread at a time. Weights go in and out as one vector."""
 
-    def __init__(self, model: Any, batch_size: int, label_width: int, rates: Rates) -> None:
+    def __init__(self, model: Any, rates: Rates, batch_size: int, label_width: int, clips: bool) -> None:
         self.model = model
         self.rates = rates
         self.batch_size = batch_size
+        self._clips = clips
+        self._variational = [layer for layer in model.layers if isinstance(layer, VariationalDense)]
         model.optimizer.build(model.trainable_variables)
         self._fresh_optimizer = [variable.numpy() for variable in model.optimizer.variables]
         self._salt = np.uint32(0)
@@ -54,15 +59,24 @@ class Engine:
         ]
         (self._x, self._y, self._w, self._scaling), self._buffers = zip(*buffers, strict=True)
 
-        weights = tf.TensorSpec([sum(int(np.prod(weight.shape)) for weight in model.weights)])
-        count = tf.TensorSpec([], tf.int32)
-        inputs = [tf.TensorSpec(buffer.shape) for buffer in self._buffers]
-        self._reset = _trace(self._reset_graph, weights, compiled=False)
-        self._train = _trace(self._train_graph, *inputs, count, tf.TensorSpec([], tf.uint32))
-        self._evaluate = _trace(self._evaluate_graph, *inputs, count, weights)
+        self._weights = tf.TensorSpec([sum(int(np.prod(weight.shape)) for weight in model.weights)])
+        self._inputs = [*(tf.TensorSpec(buffer.shape) for buffer in self._buffers), tf.TensorSpec([], tf.int32)]
+
+    # Traced on first use, since an engine may be borrowed only to forecast.
+    @cached_property
+    def _reset(self) -> Any:
+        return _trace(self._reset_graph, self._weights, compiled=False)
+
+    @cached_property
+    def _train(self) -> Any:
+        return _trace(self._train_graph, *self._inputs, tf.TensorSpec([], tf.uint32))
+
+    @cached_property
+    def _evaluate(self) -> Any:
+        return _trace(self._evaluate_graph, *self._inputs, self._weights)
 
     def start(self, weights: Floats, salt: int) -> None:
-        """Begin a fit from `weights`, with a fresh optimizer. `salt` chooses the dropout masks."""
+        """Begin a fit from `weights`, with a fresh optimizer. `salt` chooses the dropout masks and the draws."""
         self._salt = tf.constant(salt, tf.uint32)
         self._reset(tf.constant(weights))
 
@@ -74,12 +88,7 @@ class Engine:
             total += float(loss)
         return weights.numpy(), total / len(batches)
 
-    def outputs(self, weights: Floats, table: Table, rows: Rows) -> Floats:
-        """The outputs of `weights` on `rows`."""
-        outputs: Floats = self.outputs_of(weights[None], table.features, table.scaling, rows)[0]
-        return outputs
-
-    def outputs_of(self, networks: Floats, features: Floats, scaling: Scaling, rows: Rows) -> Floats:
+    def outputs(self, networks: Floats, features: Floats, scaling: Scaling, rows: Rows) -> Floats:
         """Networks x rows x units: the outputs on `rows` of each row of weights in `networks`."""
         width = self.model.output_shape[1]
         parts = [np.zeros((len(networks), 0, width), np.float32)]
@@ -90,7 +99,7 @@ class Engine:
         return np.concatenate(parts, axis=1)[:, : len(rows)]
 
     def loss(self, weights: Floats, table: Table, rows: Rows) -> float:
-        """The mean loss of `weights` on `rows`, without penalties."""
+        """The mean loss of `weights` on `rows`, without penalties but with a Bayesian network's divergence."""
         counts = self._stage(table, self._in_batches(rows), real_rows=len(rows))
         return sum(float(self._pass(count, weights)[1]) for count in counts) * self.batch_size / len(rows)
 
@@ -128,16 +137,12 @@ class Engine:
         model, optimizer, trainable = self.model, self.model.optimizer, self.model.trainable_variables
 
         def step(index: Any, total: Any) -> tuple[Any, Any]:
-            values = scale(x[index], scaling[0], scaling[1], keras.ops)
-            key = mix(salt + tf.cast(optimizer.iterations, tf.uint32))
+            values, key = self._scale(x[index], scaling), mix(salt + tf.cast(optimizer.iterations, tf.uint32))
             with tf.GradientTape() as tape:
-                for depth, layer in enumerate(model.layers):
-                    is_dropout = isinstance(layer, keras.layers.Dropout)
-                    values = drop(values, layer.rate, key + depth) if is_dropout else layer(values, training=True)
-                loss = model.loss(y[index], values, w[index])
+                loss = model.loss(y[index], self._noisy_pass(values, key), w[index])
                 penalised = sum(model.losses, loss)
             optimizer.apply(tape.gradient(penalised, trainable), trainable)
-            return index + 1, total + loss
+            return index + 1, total + (penalised if self._variational else loss)
 
         _, total = tf.while_loop(lambda index, _: index < count, step, (0, 0.0))
         # Keras hands over its weight average only by writing it into the model, so write the live weights back.
@@ -148,13 +153,33 @@ class Engine:
             variable.assign(value)
         return weights, total
 
+    def _noisy_pass(self, values: Any, key: Any) -> Any:
+        """The model's layers in training, with our random numbers in place of Keras's."""
+        keys = (key + number for number in counting())
+        for layer in self.model.layers:
+            if isinstance(layer, keras.layers.Dropout):
+                values = drop(values, layer.rate, next(keys))
+            elif isinstance(layer, VariationalDense):
+                values = layer(values, training=True, noise=lambda shape: normal(shape, next(keys)))
+            else:
+                values = layer(values, training=True)
+        return values
+
+    def _scale(self, features: Any, scaling: Any) -> Any:
+        return scale(features, scaling[0], scaling[1], self._clips, keras.ops)
+
     def _evaluate_graph(self, x: Any, y: Any, w: Any, scaling: Any, count: Any, weights: Any) -> tuple[Any, Any]:
         state = list(zip(self.model.weights, self._split(weights), strict=True))
+        # With the divergence in the held-out loss, a fit goes on until its deviations have settled, not just its means.
+        with keras.StatelessScope(state):
+            divergences = [layer.penalty() for layer in self._variational]
 
         def step(index: Any, outputs: Any, total: Any) -> tuple[Any, Any, Any]:
             with keras.StatelessScope(state):
-                output = self.model(scale(x[index], scaling[0], scaling[1], keras.ops), training=False)
-            return index + 1, outputs.write(index, output), total + self.model.loss(y[index], output, w[index])
+                output = self.model(self._scale(x[index], scaling), training=False)
+            total += self.model.loss(y[index], output, w[index])
+            total = sum((each * tf.reduce_mean(w[index]) for each in divergences), total)
+            return index + 1, outputs.write(index, output), total
 
         outputs = tf.TensorArray(
             tf.float32, self._capacity, element_shape=(self.batch_size, self.model.output_shape[1])

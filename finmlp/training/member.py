@@ -1,7 +1,7 @@
 """One network's fit: its starting weights, the order of its rows, and early stopping."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from threading import Event
 from typing import Any
@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from finmlp.config.training import TrainingConfig
 from finmlp.errors import TrainingError
 from finmlp.models.heads import Head, class_shares
+from finmlp.models.layers import VariationalDense
+from finmlp.models.signs import seeded
 from finmlp.training.engine import Engine, Floats, Rows, Table
 
 STEPS_A_CHECK = (25, 100)
@@ -55,11 +57,17 @@ class Fitting:
         correction = np.log(weights) if head.units > 1 else np.diff(np.log(weights))
         return cls(engine, replace(table, class_weights=weights.astype(np.float32)), config, bias, correction, **rest)
 
-    def fit(self, rows: Rows, held_out: Rows | None, seed: np.random.SeedSequence) -> Member:
-        """Train on `rows`. With `held_out` rows, stop early and keep the best weights, which may be the first."""
+    def fit(
+        self, rows: Rows, held_out: Rows | None, seed: np.random.SeedSequence, after: Member | None = None
+    ) -> Member:
+        """Train on `rows`. With `held_out` rows, stop early and keep the best weights, which may be the first.
+
+        A fit `after` another starts from its weights, and carries on its curve.
+        """
         engine, table, config = self.engine, self.table, self.config
         random = np.random.default_rng(seed)
-        weights = best = _starting_weights(engine, self.bias + self.correction, random)
+        weights = best = after.weights.copy() if after else _starting_weights(engine, self.bias, random)
+        weights[-len(self.correction) :] += self.correction
         engine.start(weights, salt=int(random.integers(2**32)))
         steps_an_epoch = math.ceil(len(rows) / engine.batch_size)
 
@@ -71,7 +79,8 @@ class Fitting:
             interval = max(int(np.clip(steps_an_epoch, *STEPS_A_CHECK)), len(held_out) // engine.batch_size)
             best_loss = engine.loss(weights, table, held_out)
 
-        curve, steps, misses = [(0, math.nan, best_loss)], 0, 0
+        steps, misses = int(after.curve[-1, 0]) if after else 0, 0
+        curve = [*(after.curve if after else ()), (steps, math.nan, best_loss)]
         for batches in self._batches(rows, random, config.epochs * steps_an_epoch, interval):
             weights, training_loss = engine.train(table, batches)
             steps += len(batches)
@@ -90,8 +99,9 @@ class Fitting:
             raise InterruptedError
         if not (loss < DIVERGED and np.isfinite(weights).all()):
             raise TrainingError(
-                f"the fit diverged: its loss was {loss:.3g} after {steps:,} steps. Lower training.optimizer.learning_rate"
-                f" (now {self.config.optimizer.learning_rate:g}), or set training.optimizer.clip_norm."
+                f"the fit diverged: its loss was {loss:.3g} after {steps:,} steps."
+                f" Lower training.optimizer.learning_rate (now {self.config.optimizer.learning_rate:g}),"
+                " or set training.optimizer.clip_norm."
             )
 
     def _batches(self, rows: Rows, random: np.random.Generator, steps: int, interval: int) -> Iterator[Rows]:
@@ -123,7 +133,24 @@ def _starting_weights(engine: Engine, bias: NDArray[np.floating], random: np.ran
     for layer in engine.model.layers:
         for weight in layer.weights:
             initializer = getattr(layer, f"{weight.name}_initializer")
-            if "seed" in (settings := initializer.get_config()):
-                initializer = type(initializer).from_config(settings | {"seed": int(random.integers(2**31))})
-            drawn.append(np.ravel(initializer(weight.shape)))
+            drawn.append(np.ravel(seeded(initializer, int(random.integers(2**31)))(weight.shape)))
     return np.concatenate([*drawn[:-1], bias], dtype=np.float32)
+
+
+def drawn_networks(engine: Engine, posterior: Floats, count: float, seed: Sequence[int]) -> Floats:
+    """The weights of `count` or more plain networks from a Bayesian one.
+
+    They come in pairs with opposite noise, which cancels most of the noise in their mean.
+    """
+    engine.start(posterior, salt=0)
+
+    def draw(pair: int, sign: int) -> Floats:
+        random, parts = np.random.default_rng([*seed, 1 + pair]), []
+        for layer in engine.model.layers:
+            if isinstance(layer, VariationalDense):
+                parts += layer.draw(lambda shape: sign * random.standard_normal(shape, np.float32))
+            else:
+                parts += layer.get_weights()
+        return np.concatenate([np.ravel(part) for part in parts])
+
+    return np.stack([draw(pair, sign) for pair in range(math.ceil(count / 2)) for sign in (1, -1)])

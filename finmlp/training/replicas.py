@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from threading import Lock
 
@@ -10,9 +10,9 @@ from finmlp.config.model import ModelConfig
 from finmlp.config.training import OptimizerConfig, TrainingConfig
 from finmlp.errors import TrainingError
 from finmlp.models.backend import keras, tf
-from finmlp.models.heads import HEADS, Head
+from finmlp.models.heads import Head
 from finmlp.models.network import build_network, compile_network
-from finmlp.training.engine import Engine, Table
+from finmlp.training.engine import Engine
 from finmlp.training.rates import Rates, blank
 
 KEPT_DESIGNS = 8
@@ -26,23 +26,28 @@ class Design:
     model: ModelConfig
     head: Head
     optimizer: OptimizerConfig
+    sparsity: float
     averaging: float
     batch_size: int
-    n_features: int
+    directions: tuple[int, ...]
     label_width: int
 
     @classmethod
-    def of(cls, model: ModelConfig, kind: str, training: TrainingConfig, table: Table) -> "Design":
-        """The design with its rates as they are set."""
-        widths = table.features.shape[1], table.labels.shape[1]
-        return cls(model, HEADS[kind], training.optimizer, training.averaging, training.batch_size, *widths)
+    def of(
+        cls, model: ModelConfig, head: Head, training: TrainingConfig, directions: tuple[int, ...], label_width: int
+    ) -> "Design":
+        """The design for these settings, and for all that differ from them only in rates or bounds."""
+        model, rule, sparsity = blank(model.model_copy(update={"monotone": None, "bounds": None}), training)
+        return cls(model, head, rule, sparsity, training.averaging, training.batch_size, directions, label_width)
 
-    @classmethod
-    def shared(cls, model: ModelConfig, head: Head, training: TrainingConfig, table: Table) -> "Design":
-        """The design that fits `table` as the settings say."""
-        widths = table.features.shape[1], table.labels.shape[1]
-        model, optimizer = blank(model, training.optimizer)
-        return cls(model, head, optimizer, training.averaging, training.batch_size, *widths)
+    @property
+    def clips(self) -> bool:
+        """Whether inputs are clipped."""
+        return self.model.curvature is None
+
+    def drawn(self) -> "Design":
+        """The design that forecasts: a Bayesian network's draws are plain networks."""
+        return replace(self, model=self.model.model_copy(update={"bayesian": None}))
 
 
 @contextmanager
@@ -74,6 +79,7 @@ def _build(design: Design) -> Engine:
         tf.config.threading.set_intra_op_parallelism_threads(1)
     head = design.head
     with tf.device("CPU"):
-        network = build_network(design.model, head, design.n_features)
+        network = build_network(design.model, head, design.directions)
         compile_network(network, design.model, head, design.optimizer, design.averaging)
-        return Engine(network, design.batch_size, design.label_width, Rates(network, design.model, design.optimizer))
+        rates = Rates(network, design.model, design.optimizer, design.sparsity)
+        return Engine(network, rates, design.batch_size, design.label_width, design.clips)

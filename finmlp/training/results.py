@@ -13,7 +13,7 @@ from finmlp.files import plain, replacing
 from finmlp.training.scaling import Scaling
 
 CURVE_COLUMNS = ("member", "step", "training_loss", "held_out_loss")
-_OUTPUTS = "outputs_"
+_OUTPUTS, _SPREAD = "outputs_", "score_spread"
 
 
 @dataclass(frozen=True)
@@ -22,32 +22,29 @@ class FoldResult:
 
     scaling: Scaling
     weights: NDArray[np.float32]
-    """A row for each member: its Keras weights, flattened and end to end."""
+    """A row for each network: its Keras weights, flattened and end to end."""
     curves: NDArray[np.float64]
     """A row for each check of each member, with CURVE_COLUMNS."""
     outputs: dict[str, NDArray[np.floating]]
     """By model: "mlp" and each baseline."""
     chosen: Mapping[str, Any] = field(default_factory=dict)
     """The settings that a search chose for the fold, in the types of JSON."""
+    spread: NDArray[np.float64] | None = None
+    """For a Bayesian ensemble, the deviation of its score on each test row."""
 
     def save(self, path: Path) -> None:
         """Write plain arrays, whole or not at all."""
-        arrays = {"centre": self.scaling.centre, "spread": self.scaling.spread, "weights": self.weights}
-        outputs = {_OUTPUTS + model: values for model, values in self.outputs.items()}
+        arrays: dict[str, Any] = {"weights": self.weights, "curves": self.curves, **vars(self.scaling)}
+        arrays |= {_OUTPUTS + model: values for model, values in self.outputs.items()}
+        arrays |= {} if self.spread is None else {_SPREAD: self.spread}
         with replacing(path) as scratch:
-            np.savez(
-                scratch,
-                allow_pickle=False,
-                curves=self.curves,
-                chosen=json.dumps(plain(self.chosen)),
-                **arrays,
-                **outputs,
-            )
+            np.savez(scratch, allow_pickle=False, chosen=json.dumps(plain(self.chosen)), **arrays)
 
     @classmethod
     def load(cls, path: Path) -> "FoldResult":
         """The reverse of `save`."""
         with np.load(path) as saved:
             outputs = {name.removeprefix(_OUTPUTS): saved[name] for name in saved if name.startswith(_OUTPUTS)}
-            scaling, chosen = Scaling(saved["centre"], saved["spread"]), json.loads(saved["chosen"].item())
-            return cls(scaling, saved["weights"], saved["curves"], outputs, chosen)
+            scaling = Scaling(saved["centre"], saved["spread"], bool(saved["clips"]))
+            chosen = json.loads(saved["chosen"].item())
+            return cls(scaling, saved["weights"], saved["curves"], outputs, chosen, saved.get(_SPREAD))
