@@ -23,6 +23,7 @@ from finmlp.trading.holdings import HoldingsSource, read_holdings
 from finmlp.trading.limits import rebalancing_dates
 from finmlp.trading.notes import FEW
 from finmlp.trading.orders import covered, orders
+from finmlp.trading.result import BacktestResult
 
 CLOSED_FOR = pd.Timedelta(days=4)  # a long weekend
 
@@ -69,8 +70,8 @@ def outlook(
     return table.assign(**facts, model_age_days=(last - trained).days).reset_index()
 
 
-def _positions(run: Run, plan: Plan) -> tuple[pd.DataFrame, bool]:
-    """Each listed symbol's latest forecast and target, and whether the last date is one to rebalance on."""
+def positions(run: Run, plan: Plan) -> tuple[pd.DataFrame, BacktestResult]:
+    """Each listed symbol's latest forecast and target on the plan's prices, and the backtest that led to them."""
     prices, last = plan.prices, plan.prices.dates[-1]
     forecasts = forecasts_on(run, prices)
     if forecasts.empty:
@@ -78,19 +79,24 @@ def _positions(run: Run, plan: Plan) -> tuple[pd.DataFrame, bool]:
         raise DataError(f"the prices end on {show_date(last)}, and the forecasts start on {first}. Give later ones.")
     # The whole past is traded again, since sizing has a memory and stops depend on the fills.
     result = trade(plan, forecasts)
-    if result.ruined_on is not None:
-        log.warning(f"The backtest was ruined on {show_date(result.ruined_on)}, so it holds nothing.")
-
     lately = prices.close.iloc[-plan.execution.delist_after :].dropna(axis=1, how="all")
     table = lately.notna()[::-1].idxmax().rename_axis("symbol").reset_index(name="date")
     table = table.merge(with_intervals(plan, forecasts).drop(columns="scale"), "left", ["symbol", "date"])
     table = table.set_index("symbol").assign(weight=result.targets.iloc[-1] + 0.0, close=lately.ffill().iloc[-1])
+    return table.assign(**plan.target.implied(table)), result
+
+
+def _positions(run: Run, plan: Plan) -> tuple[pd.DataFrame, bool]:
+    """The table of `positions`, after warnings of what it lacks, and whether its date is one to rebalance on."""
+    (table, result), last = positions(run, plan), plan.prices.dates[-1]
+    if result.ruined_on is not None:
+        log.warning(f"The backtest was ruined on {show_date(result.ruined_on)}, so it holds nothing.")
     if len(late := table.index[table["date"] < last]):
         log.warning(f"No bar on {show_date(last)} for {listing(late, FEW)}, whose forecasts and prices are older.")
     if len(silent := table.index[table["forecast"].isna()]):
         log.warning(f"No forecast for {listing(silent, FEW)}: too few bars, or a price that has stopped moving.")
     due = rebalancing_dates(result.targets.index, plan.config.backtest.rebalance)[-1]
-    return table.assign(**plan.target.implied(table)), bool(due)
+    return table, bool(due)
 
 
 def _model_date(run: Run, prices: Prices) -> pd.Timestamp:

@@ -87,17 +87,25 @@ def _volatility_run(plan: Plan) -> Run | None:
 
 def forecasts_on(run: Run, prices: Prices) -> pd.DataFrame:
     """The run's own forecasts up to its last date, and the final model's from there to the end of `prices`."""
-    start, plan = run.prices.dates[-1], Plan(run.config, prices)
+    start = run.prices.dates[-1]
     parts = [run.predictions.loc[run.predictions["date"] < start, run.latest.columns], run.latest]
     if prices.dates[-1] > start or (prices.dates[-1] == start and not prices.symbols.isin(run.prices.symbols).all()):
-        _check_same_features(run, plan)
-        rows = plan.timeline.between(int(prices.dates.searchsorted(start)), len(prices.dates))
-        _warn_of_holes(plan)
-        chunks = np.array_split(plan.features.to_numpy()[rows], 1 + len(rows) // ROWS_A_CALL)
-        outputs = np.concatenate([np.asarray(run.model(chunk, training=False), float) for chunk in chunks])
-        parts.append(forecast_table(plan, rows, {"mlp": outputs}))
+        parts.append(_final_forecasts(run, Plan(run.config, prices), start))
     forecasts = pd.concat(parts, ignore_index=True).drop_duplicates(["date", "symbol"])
     return forecasts[forecasts["date"] <= prices.dates[-1]].sort_values("date", kind="stable")
+
+
+def _final_forecasts(run: Run, plan: Plan, start: pd.Timestamp) -> pd.DataFrame:
+    _check_same_features(run, plan)
+    _warn_of_holes(plan)
+    rows = plan.timeline.between(int(plan.prices.dates.searchsorted(start)), len(plan.prices.dates))
+    chunks, spread = np.array_split(plan.features.to_numpy()[rows], 1 + len(rows) // ROWS_A_CALL), None
+    outputs = np.concatenate([np.asarray(run.model(chunk, training=False), float) for chunk in chunks])
+    if "spread" in run.latest:
+        from finmlp.training.ensemble import saved_spread
+
+        spread = np.concatenate([saved_spread(run.model, run.config.target.kind, chunk) for chunk in chunks])
+    return forecast_table(plan, rows, {"mlp": outputs}, spread)
 
 
 def _warn_of_holes(plan: Plan) -> None:

@@ -12,14 +12,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from finmlp.config.data import Reading
+from finmlp.config.data import Reading, keys_under
 from finmlp.data.reading.numbers import NumberReader
 from finmlp.data.reading.spelling import unquoted
 from finmlp.data.reading.table import HEAD_ROWS, Table, padded
 from finmlp.data.reading.words import plain, roles_of
 from finmlp.errors import DataError, listing
-from finmlp.trading.naming import keys_under, spelled_as
 from finmlp.trading.records import Floats
+from finmlp.trading.signals import spelled_as
 
 HoldingsSource: TypeAlias = str | os.PathLike[str] | Mapping[str, float] | pd.Series | pd.DataFrame
 Rows = list[list[str]]

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from finmlp.config.data import keys_under
 from finmlp.data.prices import Prices, show_date
 from finmlp.data.series import Series, read_series
 from finmlp.errors import ConfigError, DataError, listing, suggestion
 from finmlp.execution import Execution
-from finmlp.trading.naming import keys_under, spelled_as
 from finmlp.trading.notes import FEW, counted
 from finmlp.trading.plans import PLANNERS
 
@@ -64,6 +64,13 @@ def read_signals(
     values = _on_symbols(series.values, series.named_symbols, prices, label, notes)
     _check_values(values, kind, label)
     return Signals(kind, _on_bars(values, prices, execution, label, notes, whole_rows=kind != "words"), notes)
+
+
+def spelled_as(names: pd.Index, symbols: pd.Index) -> pd.Index:
+    """`names`, with those that differ from one of `symbols` only in case spelled as it is."""
+    listed = symbols.tolist()
+    exact, spelling = set(listed), {symbol.upper(): symbol for symbol in listed}
+    return pd.Index([name if name in exact else spelling.get(name.upper(), name) for name in names.tolist()], dtype=str)
 
 
 def _read(source: SignalSource, prices: Prices, reading_keys: dict[str, Any]) -> Series:

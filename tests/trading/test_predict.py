@@ -73,6 +73,13 @@ def test_stops_and_rebalancing_reach_the_live_weights(run, tmp_path):
         assert outlook["rebalance_due"][0] == (guarded.backtest.targets.index.get_loc(date) % 3 == 0)
 
 
+def test_a_bayesian_run_gives_its_spread_on_new_dates_too(run, small_config, tmp_path):
+    config = small_config(model={"hidden": [4], "bayesian": True}, walk_forward={"train": 400, "test": 2_000})
+    bayesian = finmlp.train(config, tmp_path / "run", prices=run.prices.until(run.prices.dates[-2]), report=False)
+    ratio = bayesian.predict(run.prices)["spread"] / bayesian.predict()["spread"]
+    assert ratio.between(0.3, 3).all() and (ratio != 1).all()
+
+
 def test_a_model_older_than_any_in_the_backtest_is_pointed_out(run, caplog):
     later = finmlp.synthetic_market(symbols=4, bars=160, seed=5).prices
     dates = pd.bdate_range(run.prices.dates[-1], periods=160, name="date", unit="us")
