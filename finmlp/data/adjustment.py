@@ -30,7 +30,7 @@ def adjusted_prices(fields: Fields) -> Prices:
     if "close" not in fields and (lost := [name for name in bars if name in fields and name not in kept]):
         log.warning("With no unadjusted close to scale them by, the %s columns were left out.", listing(lost))
     absent = close.isna()
-    return Prices(close, **{name: frame.mask(absent) for name, frame in kept.items()})  # type: ignore[arg-type]
+    return Prices(close, **{name: frame.mask(absent) for name, frame in kept.items()})
 
 
 def adjusted_close(fields: Fields) -> pd.DataFrame:

@@ -30,10 +30,12 @@ ABSURD = 8
 """A ratio that needs no other sign of being wrong, unless it lasts and there was news."""
 
 _WHOLE = (2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50, 100, 1000)
-_SPLITS = [*map(Fraction, (*_WHOLE, "5/4", "4/3", "3/2", "5/2")), *(Fraction(1, shares) for shares in _WHOLE)]
+_SPLITS = [Fraction(*shares) for whole in _WHOLE for shares in ((whole, 1), (1, whole))]
+_SPLITS += map(Fraction, ("5/4", "4/3", "3/2", "5/2"))
 _SPLIT_MOVES = -np.log(np.array(_SPLITS, float))
 
-Floats, Ints = NDArray[np.float64], NDArray[np.intp]
+Floats = NDArray[np.float64]
+Ints = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
@@ -112,7 +114,8 @@ def _quantile(values: Floats, share: float) -> Floats:
     """Of each row's values above zero, or NaN. `numpy.nanquantile` loops over rows in Python."""
     counted = values > 0
     rank = (share * (counted.sum(axis=1) - 1)).astype(int)
-    return np.sort(np.where(counted, values, np.nan), axis=1)[np.arange(len(values)), rank]
+    ranked: Floats = np.sort(np.where(counted, values, np.nan), axis=1)[np.arange(len(values)), rank]
+    return ranked
 
 
 def _usual_move(prices: Prices, around: Floats, bar: Ints, column: Ints) -> Floats:

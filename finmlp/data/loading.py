@@ -99,7 +99,7 @@ def _from_source(source: PriceSource, config: DataConfig) -> Loaded:
         files = find_files(source)
         name = os.fspath(source) if isinstance(source, str | os.PathLike) else listing(source, 2)
         if len(files) == 1 and is_saved(files[0]):
-            return Loaded(Prices(**read_saved(files[0])), name)  # type: ignore[arg-type]
+            return Loaded(Prices(**read_saved(files[0])), name)
         source = files
     grid = read_grid(source, config)
     return Loaded(adjusted_prices(grid.fields), name, grid.accounts, grid.in_utc)

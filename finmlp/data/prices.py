@@ -110,7 +110,8 @@ class Prices:
 
     def __repr__(self) -> str:
         span = f"{show_date(self.dates[0])} to {show_date(self.dates[-1])}"
-        return f"Prices({len(self.symbols)} symbol{'s' * (len(self.symbols) != 1)}, {len(self.dates)} {self.calendar.size} bars, {span})"
+        symbols = f"{len(self.symbols)} symbols" if len(self.symbols) > 1 else "1 symbol"
+        return f"Prices({symbols}, {len(self.dates)} {self.calendar.size} bars, {span})"
 
 
 def show_date(date: pd.Timestamp) -> str:

@@ -57,7 +57,7 @@ class _History:
     def covers(self, end: str | None) -> bool:
         # A day is over everywhere half a day after it is in UTC.
         ended = end is not None and pd.Period(end).end_time + DAY / 2 < self.fetched
-        return ended or _now() < self.expires
+        return bool(ended or _now() < self.expires)
 
 
 class _UnreachableError(Exception):

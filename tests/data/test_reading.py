@@ -21,12 +21,17 @@ VENDORS = {
     "letters": "v,vw,o,c,h,l,t\n1500,10.2,10,11,12,9,1705294800000\n1,10.2,11,11.5,12,9,1705381200000",
     "bids and asks": "time,ask_o,ask_h,ask_l,ask_c,bid_o,bid_h,bid_l,bid_c,volume\n"
     "2024-01-15,1,2,3,4,10,12,9,11,1500\n2024-01-16,1,2,3,4,11,12,9,11.5,1",
-    "symbols in the headers": "X.Open,X.High,X.Low,X.Close,X.Volume\n2024-01-15,10,12,9,11,1500\n2024-01-16,11,12,9,11.5,1",
-    "a row of units": "Date,Open,High,Low,Close,Volume\n-,-,-,-,-,-\n2024-01-15,10,12,9,11,1500\n2024-01-16,11,12,9,11.5,1",
-    "year, month and day": "Year,Month,Day,Open,High,Low,Close,Vol\n2024,1,15,10,12,9,11,1500\n2024,1,16,11,12,9,11.5,1",
-    "each line one cell": '"Date,Price,Open,High,Low,Vol."\n"Jan 15, 2024,11,10,12,9,1.5K"\n"Jan 16, 2024,11.5,11,12,9,-"',
+    "symbols in the headers": "X.Open,X.High,X.Low,X.Close,X.Volume\n"
+    "2024-01-15,10,12,9,11,1500\n2024-01-16,11,12,9,11.5,1",
+    "a row of units": "Date,Open,High,Low,Close,Volume\n-,-,-,-,-,-\n"
+    "2024-01-15,10,12,9,11,1500\n2024-01-16,11,12,9,11.5,1",
+    "year, month and day": "Year,Month,Day,Open,High,Low,Close,Vol\n"
+    "2024,1,15,10,12,9,11,1500\n2024,1,16,11,12,9,11.5,1",
+    "each line one cell": '"Date,Price,Open,High,Low,Vol."\n'
+    '"Jan 15, 2024,11,10,12,9,1.5K"\n"Jan 16, 2024,11.5,11,12,9,-"',
     "spaces": "Date  Open High Low Close Volume\n2024-01-15   10 12 9 11 1500\n2024-01-16   11 12 9 11.5  1",
-    "spreadsheet days": "Date,Open,High,Low,Close,Volume\n45306,10,12,9,11,1500\n45307,11,12,9,11.5,1\nTotal,,,,22.5,1501",
+    "spreadsheet days": "Date,Open,High,Low,Close,Volume\n45306,10,12,9,11,1500\n"
+    "45307,11,12,9,11.5,1\nTotal,,,,22.5,1501",
 }
 
 

@@ -97,5 +97,5 @@ def test_the_limit_on_size_holds_for_what_a_file_unpacks_to(write, tmp_path, ref
 
 
 def test_too_many_dates_by_symbols_are_refused_before_they_are_laid_out(bars, refusal, monkeypatch):
-    monkeypatch.setattr(grid, "MOST_CELLS", 399)
+    monkeypatch.setattr(grid, "MOST_CELLS", 1_999)
     assert "2 symbols on 200 dates" in refusal(bars())

@@ -37,10 +37,11 @@ def read_grid(source: TableSource, reading: Reading, wanted: Wanted | None = Non
     row, dates = pd.factorize(np.concatenate([table.dates.values for table in tables]), sort=True)
     symbols = pd.Index(sorted({symbol for table in tables for symbol in table.symbols}), name="symbol")
     _warn_of_lookalikes(symbols)
-    if len(dates) * len(symbols) > MOST_CELLS:
+    names = dict.fromkeys(name for table in tables for name in table.fields)
+    if len(dates) * len(symbols) * len(names) > MOST_CELLS:
         raise DataError(
             f"{tables[0].account.name} has {len(symbols):,} symbols on {len(dates):,} dates, over the limit of "
-            f"{MOST_CELLS:,} in all. Load fewer, or check that data.columns names the right symbol column."
+            f"{MOST_CELLS:,} values. Load fewer, or check that data.columns names the right symbol column."
         )
     rows = np.split(row, np.cumsum([len(table.lines) for table in tables])[:-1])
     cells = [
@@ -50,7 +51,7 @@ def read_grid(source: TableSource, reading: Reading, wanted: Wanted | None = Non
     index = pd.DatetimeIndex(dates, name="date")
     repeats = _any_repeat(cells, len(index) * len(symbols))
     fields = {}
-    for name in dict.fromkeys(name for table in tables for name in table.fields):
+    for name in names:
         holders = [(table, cell) for table, cell in zip(tables, cells, strict=True) if name in table.fields]
         values = np.full(len(symbols) * len(index), np.nan)
         for table, cell in holders:

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from itertools import accumulate
 
 from finmlp.data.reading.spelling import unquoted
 from finmlp.data.reading.table import Table
@@ -90,7 +89,10 @@ def _owners(row: list[str], cells: list[str], roles: list[Role], date: int) -> l
         symbols = {row[at] for at in fields}
         return [*symbols] * len(row) if len(symbols) == 1 and all(map(plain, symbols)) else None
     # A merged cell holds its text only in its first column.
-    spread = list(accumulate(("" if at == date else cell for at, cell in enumerate(row)), lambda a, b: b or a))
+    spread = [""]
+    for at, cell in enumerate(row):
+        spread.append(cell if cell and at != date else spread[-1])
+    del spread[0]
     return list(spread) if all(spread[at] for at in fields) else None
 
 

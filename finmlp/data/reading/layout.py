@@ -65,7 +65,7 @@ def find_layout(table: Table, reading: Reading, wanted: Wanted | None) -> Layout
     values = [at for at in rest if holds_numbers(table, at, words) and not _is_counter(table, headers, at)]
 
     search = _Search(table, headers, roles, rest, values, symbol)
-    given = {"close" if role == "value" else role: at for role, at in stated.items() if role not in KEYS}
+    given = {"close" if role == "value" else str(role): at for role, at in stated.items() if role not in KEYS}
     fields = search.series(wanted, given) if wanted else search.prices(given)
     return Layout(headers.titles, date, time, symbol, fields)
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import numpy as np
@@ -161,15 +162,21 @@ def _parse_like(cells: pa.ChunkedArray, sample: Sequence[str], mark: str) -> NDA
     spelt = [parts for cell in sample if (parts := match_number(cell))]
     simple = (parts for parts in spelt if not any(parts[part] for part in _ORNAMENTS))
     around = {side.strip("-+ ") for parts in simple for side in parts.string.split(parts["digits"])}
-    for currency in sorted(around - {"", *CURRENCY_SIGNS}):
-        cells = pc.replace_substring(cells, currency, "")
-    cells = pc.utf8_trim(cells, f" \t\u00a0\u202f{CURRENCY_SIGNS}")
-
     groups = {*re.findall(r"(?<=\d)[' \u00a0\u202f\u2019](?=\d)", "|".join(sample)), "," if mark == "." else "."}
     scales = {parts["scale"] for parts in spelt if len(parts["scale"] or "") == 1}
-    fits = pc.match_substring_regex(cells, rf"^-?{digits_pattern(mark, ''.join(groups))}(?:{'|'.join(scales)})?$")
-    cells = cells if pc.all(fits).as_py() else pc.if_else(fits, cells, None)
+    pattern = rf"^-?{digits_pattern(mark, ''.join(groups))}(?:{'|'.join(scales)})?$"
     changes = dict.fromkeys(groups, "") | {scale: f"e{SCALES[scale.lower()]}" for scale in scales}
-    for written, meant in (changes | ({",": "."} if mark == "," else {})).items():
-        cells = pc.replace_substring(cells, written, meant)
-    return _floats(cells)
+    changes |= {",": "."} if mark == "," else {}
+
+    def parse(chunk: pa.Array) -> pa.Array:
+        for currency in sorted(around - {"", *CURRENCY_SIGNS}):
+            chunk = pc.replace_substring(chunk, currency, "")
+        chunk = pc.utf8_trim(chunk, f" \t\u00a0\u202f{CURRENCY_SIGNS}")
+        fits = pc.match_substring_regex(chunk, pattern)
+        chunk = chunk if pc.all(fits).as_py() else pc.if_else(fits, chunk, None)
+        for written, meant in changes.items():
+            chunk = pc.replace_substring(chunk, written, meant)
+        return chunk.cast(pa.float64())
+
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:  # Arrow lets go of the interpreter's lock
+        return _floats(pa.chunked_array(list(pool.map(parse, cells.chunks)), pa.float64()))

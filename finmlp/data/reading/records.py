@@ -92,7 +92,7 @@ def _refuse_undated_data(table: Table, layout: Layout, dated: NDArray[np.bool_],
     used = [at for columns in layout.fields.values() for at in columns.values()]
     filled = np.logical_or.reduce([table.columns[at].is_valid().to_numpy() for at in used])
     last = table.lines[dated].max(initial=0)
-    for row in np.flatnonzero(~dated & (filled | (not last))):
+    for row in np.flatnonzero(~dated & (filled | (not last))).tolist():
         date, cells = table.cell(row, layout.date), [table.cell(row, at) for at in used]
         if plain(date) and plain(date) == plain(layout.titles[layout.date]):
             if any(plain(cell) != plain(layout.titles[at]) for at, cell in zip(used, cells, strict=True)):

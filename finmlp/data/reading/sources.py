@@ -38,8 +38,8 @@ TableSource: TypeAlias = Location | Sequence[Location] | pd.DataFrame | pd.Serie
 
 MOST_BYTES = 2 << 30
 """In one file, unpacked."""
-MOST_CELLS = 400_000_000
-"""In one Parquet file, and in the dates x symbols of one field."""
+MOST_CELLS = 600_000_000
+"""In one Parquet file, and in the dates x symbols x fields of one source."""
 
 _UNPACKERS: dict[str, Callable[[IO[bytes]], Any]] = {
     ".gz": gzip.open,
