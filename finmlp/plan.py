@@ -19,6 +19,8 @@ from finmlp.targets.registry import TARGETS
 from finmlp.targets.trades import Trades
 from finmlp.training.folds import Fold, Timeline, embargoed, plan_folds, with_default_spans
 from finmlp.training.job import Work
+from finmlp.training.results import FoldResult
+from finmlp.training.search import check_search, with_choices
 
 log = logging.getLogger(__name__)
 
@@ -78,14 +80,17 @@ class Plan:
     @property
     def baselines(self) -> dict[str, str]:
         """From each baseline's column to its learner."""
-        return {**self.target.baselines, **({"boosting": "boosting"} if self.config.training.boosting else {})}
+        return {**self.target.baselines, **({"boosting": self.target.boosted} if self.config.training.boosting else {})}
 
     @cached_property
     def work(self) -> Work:
         """What the trainer needs."""
-        config, features = self.config, self.features.to_numpy()
-        kind, baselines = config.target.kind, self.baselines
-        return Work(features, self.labels, self.timeline, kind, config.model, config.training, baselines)
+        features, names = self.features.to_numpy(), list(self.features.columns)
+        return Work(features, names, self.labels, self.timeline, self.config, self.baselines)
+
+    def fold_config(self, result: FoldResult) -> Config:
+        """The settings that a fold was fitted with: the study's, and any that its search chose."""
+        return with_choices(self.config, result.chosen)
 
     def fold_table(self) -> pd.DataFrame:
         """The dates and sizes of the folds."""
@@ -107,7 +112,9 @@ class Plan:
         return pd.DataFrame(map(describe, self.folds), columns=columns)
 
     def check(self) -> None:
-        """Fail now if there are no folds to train, and say which symbols get no forecast at all."""
+        """Fail now if the folds cannot be trained, and say which symbols get no forecast at all."""
+        check_search(self.config)
+        self.config.model.directions(self.work.names)
         used = np.zeros(len(self.prices.symbols), bool)
         used[self.prices.rows.codes[1][self.timeline.between(self.folds[0].train_start, len(self.prices.dates))]] = True
         if not used.all():

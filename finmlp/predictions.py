@@ -14,14 +14,18 @@ from finmlp.training.folds import Fold, Rows
 from finmlp.training.results import FoldResult
 
 
-def forecast_table(plan: Plan, rows: Rows, outputs: Mapping[str, Outputs]) -> pd.DataFrame:
-    """Date, symbol, and each model's columns, from its outputs on `rows` of the feature table."""
+def forecast_table(
+    plan: Plan, rows: Rows, outputs: Mapping[str, Outputs], spread: Outputs | None = None
+) -> pd.DataFrame:
+    """Date, symbol, and each model's columns, from its outputs on `rows`. A Bayesian network has a `spread` too."""
     target, scale = plan.target, plan.labels.scale[rows]
     date, symbol = (codes[rows] for codes in plan.prices.rows.codes)
     columns = {"date": plan.prices.dates[date], "symbol": plan.prices.symbols[symbol]}
     for model, values in outputs.items():
         columns |= {column(model, name): each for name, each in target.columns(values, scale).items()}
-        columns |= target.advice(values) if model == "mlp" else {}
+        if model == "mlp":
+            columns |= target.advice(values)
+            columns |= {} if spread is None else {"spread": spread * (scale if target.in_volatilities else 1)}
     return pd.DataFrame(columns | {"scale": scale})
 
 
@@ -30,7 +34,8 @@ def collect(plan: Plan, folds: Sequence[Fold], results: Sequence[FoldResult]) ->
     by_fold = [fold.test_rows(plan.timeline) for fold in folds]
     rows = np.concatenate(by_fold)
     outputs = {model: np.concatenate([result.outputs[model] for result in results]) for model in results[0].outputs}
-    table = forecast_table(plan, rows, outputs)
+    spreads = [result.spread for result in results if result.spread is not None]
+    table = forecast_table(plan, rows, outputs, np.concatenate(spreads) if spreads else None)
     table.insert(2, "fold", np.repeat(np.arange(len(folds)), [len(each) for each in by_fold]))
     label_end = plan.prices.dates.insert(len(plan.prices.dates), pd.NaT)[plan.labels.end[rows]]
     return with_intervals(plan, table.assign(**plan.target.outcome(plan.labels, rows), label_end=label_end))
@@ -43,10 +48,13 @@ def score(plan: Plan, predictions: pd.DataFrame) -> dict[str, Any]:
     return scores | {"mlp": scores["mlp"] | interval_scores(known)}
 
 
-def score_folds(plan: Plan, predictions: pd.DataFrame) -> list[dict[str, Any]]:
+def score_folds(plan: Plan, predictions: pd.DataFrame, results: Sequence[FoldResult]) -> list[dict[str, Any]]:
     """Each fold's dates, sizes and scores. The final one comes last, and has no scores."""
     scores = {str(fold): score(plan, rows) for fold, rows in predictions.groupby("fold")}
-    return [fold | {"forecast": scores.get(fold["fold"], {})} for fold in plan.fold_table().to_dict("records")]
+    return [
+        fold | {"forecast": scores.get(fold["fold"], {})} | ({"chosen": result.chosen} if result.chosen else {})
+        for fold, result in zip(plan.fold_table().to_dict("records"), results, strict=True)
+    ]
 
 
 def by_date(prices: Prices, forecasts: pd.DataFrame, name: str = "forecast") -> pd.DataFrame:

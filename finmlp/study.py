@@ -49,11 +49,13 @@ def train(
     overrides: Sequence[str] = (),
     overwrite: bool = False,
     report: bool = True,
+    scheduler: str | None = None,
 ) -> Run:
     """Train walk-forward, score and backtest, and write it all to the folder `out`: a new one under runs/ by default.
 
     `config` is a YAML file, a dict or a Config, and `overrides` are `key=value` changes to it. `prices` takes the place
-    of its data source. An unfinished run of the same study in `out` is carried on.
+    of its data source. An unfinished run of the same study in `out` is carried on. `scheduler` is the address of a
+    Dask cluster to fit on.
     """
     timings: dict[str, float] = {}
     with timed(timings, "prepare"):
@@ -66,11 +68,12 @@ def train(
 
     with writing(folder, job_key(plan.config, manifest), manifest, overwrite) as work:
         with timed(timings, "fit"), progress_bar("Training folds", len(plan.folds)) as advance:
-            *results, final = fit_folds(plan.work, plan.folds, work / FOLDS, advance)
+            *tested, final = results = fit_folds(plan.work, plan.folds, work / FOLDS, advance, scheduler)
         with timed(timings, "score"):
-            predictions = collect(plan, plan.folds[:-1], results)
-            latest = forecast_table(plan, plan.folds[-1].test_rows(plan.timeline), {"mlp": final.outputs["mlp"]})
-            scores = {"forecast": score(plan, predictions), "folds": score_folds(plan, predictions)}
+            predictions = collect(plan, plan.folds[:-1], tested)
+            last_rows = plan.folds[-1].test_rows(plan.timeline)
+            latest = forecast_table(plan, last_rows, {"mlp": final.outputs["mlp"]}, final.spread)
+            scores = {"forecast": score(plan, predictions), "folds": score_folds(plan, predictions, results)}
         with timed(timings, "save"):
             write_table(work / PREDICTIONS, predictions)
             write_table(work / LATEST, latest)
@@ -83,4 +86,4 @@ def _save_model(plan: Plan, final: FoldResult, path: Path) -> None:
     from finmlp.training.ensemble import build_ensemble
 
     with replacing(path) as scratch:
-        build_ensemble(plan.config.model, plan.config.target.kind, final).save(scratch)
+        build_ensemble(plan.fold_config(final).model, plan.config.target.kind, final).save(scratch)

@@ -15,6 +15,7 @@ def train(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the folds and stop.")] = False,
     overwrite: Overwrite = False,
     no_report: NoReport = False,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Fit on this Dask cluster.")] = None,
 ) -> None:
     """Train walk-forward, score the forecasts, backtest them and write a run folder."""
     from finmlp import study
@@ -24,6 +25,7 @@ def train(
     if dry_run:
         summary.print_folds(study.prepare(config, overrides=overrides or ()))
     else:
-        summary.print_run(
-            study.train(config, out, overrides=overrides or (), overwrite=overwrite, report=not no_report)
+        run = study.train(
+            config, out, overrides=overrides or (), overwrite=overwrite, report=not no_report, scheduler=scheduler
         )
+        summary.print_run(run)

@@ -10,7 +10,7 @@ from finmlp.errors import ConfigError
 MOST_BYTES = 1_000_000
 MOST_VALUES = 100_000
 MOST_NESTING = 20
-_NULLS = ("", "~", "null", "Null", "NULL")
+NULLS = ("", "~", "null", "Null", "NULL")
 
 
 def read_document(source: str) -> dict[str, Any]:
@@ -68,7 +68,7 @@ class _Builder:
         if self._values > MOST_VALUES or depth > MOST_NESTING:
             raise _too_big(self._source)
         if isinstance(node, yaml.ScalarNode):
-            return None if node.style is None and node.value in _NULLS else node.value
+            return None if node.style is None and node.value in NULLS else node.value
         if isinstance(node, yaml.SequenceNode):
             return [self.build(item, depth + 1) for item in node.value]
         return self._mapping(node, depth + 1)

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import yaml
 
 from finmlp.config.data import SOURCES
-from finmlp.config.document import parse_yaml, read_document
+from finmlp.config.document import NULLS, parse_yaml, read_document
 from finmlp.config.schema import Config
 from finmlp.config.section import Section, validate
 from finmlp.errors import ConfigError, suggestion
@@ -72,7 +72,9 @@ def with_overrides(values: Mapping[str, Any], overrides: Sequence[str]) -> dict[
         if steps[0] == "data" and steps[1:2] and steps[1] in SOURCES and isinstance(changed.get("data"), dict):
             # Prices come from one place, so naming a source puts the others aside.
             changed["data"] = {k: v for k, v in changed["data"].items() if k == steps[1] or k not in SOURCES}
-        changed = with_setting(changed, key, parse_yaml(text, f"--set {key}"))
+        # YAML would want quotes around values such as %d/%m/%Y, *.csv and a lone comma.
+        is_yaml = text.startswith(tuple("[{'\"")) or text in NULLS
+        changed = with_setting(changed, key, parse_yaml(text, f"--set {key}") if is_yaml else text)
     return changed
 
 
@@ -85,6 +87,14 @@ def with_setting(values: Mapping[str, Any], key: str, value: Any) -> dict[str, A
             values = {**values, steps[0]: validate(type(field.default), values.get(steps[0])).model_dump(mode="json")}
     changed: dict[str, Any] = _assigned(values, steps, value, key)
     return changed
+
+
+def setting_of(config: Config, key: str) -> Any:
+    """The value that a key such as model.hidden[0].units has."""
+    value: Any = config.model_dump()
+    for step in _steps(key):
+        value = value[step] if isinstance(value, dict) else value[int(step)]
+    return value
 
 
 def only_sections(overrides: Sequence[str], *sections: str) -> None:

@@ -8,6 +8,7 @@ from finmlp.config.backtest import BacktestConfig
 from finmlp.config.data import DataConfig
 from finmlp.config.evaluation import EvaluationConfig
 from finmlp.config.model import ModelConfig
+from finmlp.config.search import SearchConfig
 from finmlp.config.section import Count, Section, mistake
 from finmlp.config.target import TargetConfig
 from finmlp.config.training import TrainingConfig, WalkForwardConfig
@@ -35,6 +36,8 @@ class Config(Section):
     """The network."""
     training: TrainingConfig = TrainingConfig()
     """How it is fitted."""
+    search: SearchConfig | None = None
+    """Settings for each fold to choose by itself. It needs the `search` extra."""
     walk_forward: WalkForwardConfig = WalkForwardConfig()
     """The folds."""
     backtest: BacktestConfig = BacktestConfig()

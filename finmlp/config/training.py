@@ -85,12 +85,14 @@ class TrainingConfig(Section):
     """Forecast with a moving average of the weights, which keeps this share of itself at each step. 0 turns it off."""
     sparsity: float = Field(0.2, ge=0)
     """A group lasso that silences the inputs which do not help, over the root of the number of rows. 0 turns it off."""
+    shrink: bool = True
+    """Pull the forecasts towards the historical mean, as far as suits the held-out rows. It needs `patience`."""
     class_weight: Annotated[Any, PlainValidator(lambda value: value and _class_weight(value))] = None
     """For classes: `balanced`, or weights for [sell, hold, buy] or [down, up]. Probabilities are corrected back."""
     boosting: bool = False
     """Score gradient boosting as one more baseline, on the same features and rows."""
     workers: Count | None = None
-    """Folds fitted at once: one for each core by default. It never changes a result."""
+    """Networks fitted at once: one for each core by default. It never changes a result."""
 
 
 def _moment(value: Any) -> datetime:

@@ -45,7 +45,7 @@ class _Past:
 # The constants give each shape about the same root mean square over 4,000 bars.
 _SHAPES: dict[str, Callable[[_Past], Values]] = {
     "interaction": _Past.interaction,
-    "linear": lambda past: 0.32 * (past.momentum(63) - past.momentum(5)),
+    "linear": lambda past: (0.32 * (past.momentum(63) - past.momentum(5))).clip(-1.5, 1.5),
     "threshold": lambda past: 1.38 * ((past.momentum(10) < -1) - 0.15),
     "fading": lambda past: 1.75 * 0.5 ** (past.bar / HALF_LIFE) * past.interaction(),
 }

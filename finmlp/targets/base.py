@@ -41,12 +41,18 @@ class Labels:
 class Target(ABC):
     """One kind of forecast: its labels, its columns, how it is traded and how it is scored."""
 
+    meaning: ClassVar[str]
+    """What `forecast` is, as a phrase."""
     options: ClassVar[tuple[str, ...]] = ()
     """The keys of the `target` section that it takes, besides kind and horizon."""
     baselines: ClassVar[Mapping[str, str]]
     """From each baseline's column to its learner in `training.baselines`."""
+    boosted: ClassVar[str]
+    """Its learner in `training.boosting`."""
     sizing: ClassVar[str] = "proportional"
     """The sizing rule that trades it by default."""
+    in_volatilities: ClassVar[bool] = False
+    """Whether the network's output is multiplied by the row's scale to give the forecast."""
     error_unit: ClassVar[str] = "scale"
     """The column that intervals measure errors in."""
 

@@ -17,6 +17,7 @@ class Classes(Target):
     """`actual` stays the return; the column `label` names its class."""
 
     baselines: ClassVar = {"mean": "mean", "logistic": "logistic"}
+    boosted = "boosted_classes"
     classes: ClassVar[tuple[str, ...]]
 
     @abstractmethod
@@ -50,6 +51,7 @@ class Classes(Target):
 class Signal(Classes):
     """Sell, hold or buy: by where the return ends, or by which barrier it touches first."""
 
+    meaning = "P(buy) less P(sell)"
     options = ("hold_band", "barrier", "relative")
     classes = HEADS["signal"].classes
 
@@ -77,6 +79,7 @@ class Signal(Classes):
 class Direction(Classes):
     """Whether the return is above zero."""
 
+    meaning = "the probability of a rise"
     options = ("relative",)
     classes = HEADS["direction"].classes
 

@@ -13,7 +13,9 @@ from finmlp.targets.trades import Trades, Values
 class Position(Target):
     """A position held for h bars is replaced by the one decided h bars later, so batches step through dates by h."""
 
+    meaning = "a position from -1 to 1"
     baselines: ClassVar = {"mean": "mean", "ridge": "ridge_position"}
+    boosted = "boosted_position"
     sizing = "position"
 
     def label(self, trades: Trades) -> Labels:

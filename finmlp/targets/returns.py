@@ -13,8 +13,11 @@ from finmlp.targets.trades import Trades, Values
 class Return(Target):
     """Learnt in units of trailing volatility, so that calm and wild symbols and years weigh alike."""
 
+    meaning = "the expected return over the horizon"
+    in_volatilities = True
     options = ("relative", "interval")
     baselines: ClassVar = {"mean": "mean", "ridge": "ridge"}
+    boosted = "boosted_return"
 
     def label(self, trades: Trades) -> Labels:
         actual, scale, end = trade_returns(trades, self.config.relative)

@@ -17,8 +17,11 @@ MOST_RATIO = 8.0
 class Volatility(Target):
     """Learnt as a multiple of the trailing volatility. Like that, it has a floor, so that its logarithm exists."""
 
+    meaning = "the expected volatility a bar over the horizon"
+    in_volatilities = True
     options = ("interval",)
     baselines: ClassVar = {"har": "har", "ewma": "trailing", "ridge": "log_ridge"}
+    boosted = "boosted_volatility"
     sizing = "inverse_volatility"
     error_unit = "forecast"
 

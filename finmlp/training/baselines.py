@@ -91,10 +91,14 @@ def ridge(problem: Problem) -> Floats:
 
 
 def ridge_position(problem: Problem) -> Floats:
-    """Ridge's forecast of the return, over its root mean square in training, as a position."""
-    fitted = Ridge.fit(problem, lambda rows: problem.labels.trained_on[rows, :1])
-    usual = np.sqrt(np.mean(fitted.predict(problem.inputs(_sample(problem.rows))) ** 2))
-    position: Floats = np.clip(fitted.predict(problem.inputs(problem.test)) / max(usual, 1e-12), -1, 1)
+    """Ridge's forecast of the return, as a position."""
+    return as_position(problem, Ridge.fit(problem, lambda rows: problem.labels.trained_on[rows, :1]).predict)
+
+
+def as_position(problem: Problem, predict: Callable[[Floats], Floats]) -> Floats:
+    """A forecast of the return over its root mean square in training, within ±1."""
+    usual = np.sqrt(np.mean(predict(problem.inputs(_sample(problem.rows))) ** 2))
+    position: Floats = np.clip(predict(problem.inputs(problem.test)) / max(usual, 1e-12), -1, 1)
     return position
 
 

@@ -1,21 +1,29 @@
-"""One fold's job, from its rows to its result. It depends on no other fold, so folds run in any order, anywhere."""
+"""One fold's job, cut into tasks. No task depends on where or when it runs, so threads and clusters give one result."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
-from threading import Event
+from functools import lru_cache, partial
+from threading import Event, Lock
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from finmlp.config.model import ModelConfig
-from finmlp.config.training import TrainingConfig
-from finmlp.errors import TrainingError
+from finmlp.config.schema import Config
+from finmlp.errors import ConfigError, TrainingError
 from finmlp.models.heads import HEADS
-from finmlp.targets.base import Labels
+from finmlp.targets.base import Labels, Outputs
 from finmlp.training.baselines import LEARNERS, Problem
-from finmlp.training.folds import Fold, Timeline
+from finmlp.training.boosting import BOOSTED
+from finmlp.training.folds import Fold, Rows, Split, Timeline
 from finmlp.training.results import FoldResult
 from finmlp.training.scaling import Scaling
+from finmlp.training.search import Choices, choose, with_choices
+
+if TYPE_CHECKING:
+    from finmlp.training.fitting import EnsembleFit, Examples, FittedMember
 
 
 @dataclass(frozen=True)
@@ -23,38 +31,119 @@ class Work:
     """What all of a study's folds share."""
 
     features: NDArray[np.float32]
+    names: Sequence[str]
     labels: Labels
     timeline: Timeline
-    kind: str
-    model: ModelConfig
-    training: TrainingConfig
+    config: Config
     baselines: Mapping[str, str]
 
+    def seed(self, fold: Fold) -> list[int]:
+        """All of a fold's randomness comes from this."""
+        return [self.config.training.seed, *self.timeline.dates[fold.start].timetuple()[:6]]
 
-def fit_fold(work: Work, fold: Fold, stop: Event | None = None) -> FoldResult:
-    """Fit the scaling, the ensemble and the baselines on the fold's past, and forecast its test rows."""
-    from finmlp.training.engine import Table
-    from finmlp.training.member import Fitting
-    from finmlp.training.replicas import Design, borrow
+    def folds_at_once(self, slots: int) -> int:
+        """Enough that `slots` threads never wait for a task."""
+        return slots // self.config.training.ensemble + 2
 
-    config, head, timeline = work.training, HEADS[work.kind], work.timeline
-    rows, test = fold.training_rows(timeline), fold.test_rows(timeline)
-    splits = timeline.splits(rows)
-    table = Table(work.features, work.labels.trained_on, Scaling.fit(work.features, rows))
-    start = timeline.dates[fold.start].timetuple()[:6]
 
-    with borrow(Design.of(work.model, work.kind, config, table)) as engine:
-        fitting = Fitting.of(engine, table, config, head, rows, sequence=work.labels.sequence, stop=stop)
-        members = []
-        for number in range(config.ensemble):
-            fitted, held_out = splits[number % len(splits)] if config.patience else (rows, None)
-            members.append(fitting.fit(fitted, held_out, np.random.SeedSequence([config.seed, *start, number])))
-        total = sum(engine.outputs(member.weights, table, test).astype(float) for member in members)
+@dataclass(frozen=True)
+class Pool:
+    """Somewhere to run tasks."""
 
-    outputs = {"mlp": np.divide(total, len(members))}
-    if not np.isfinite(outputs["mlp"]).all():
-        raise TrainingError("the fit diverged: its forecasts are not finite. Lower training.optimizer.learning_rate.")
-    problem = Problem(work.features, table.scaling, work.labels, head, rows, splits, test)
-    outputs |= {name: LEARNERS[learner](problem) for name, learner in work.baselines.items()}
-    curves = np.vstack([np.insert(member.curve, 0, number, axis=1) for number, member in enumerate(members)])
-    return FoldResult(table.scaling, np.stack([member.weights for member in members]), curves, outputs)
+    submit: Callable[..., Future[Any]]
+    """Takes a method of Worker and its arguments."""
+    slots: int
+
+
+class Worker:
+    """The tasks. One serves all the threads of a process, and keeps what the tasks of its latest folds share."""
+
+    def __init__(self, work: Work, slots: int = 1) -> None:
+        self.work = work
+        self.stop = Event()
+        self._lock = Lock()
+        self._windows = lru_cache(work.folds_at_once(slots))(partial(_Window, work))
+
+    def member(self, fold: Fold, chosen: Choices, number: int) -> "FittedMember":
+        """One network of the fold's ensemble, and its outputs on the test rows."""
+        window = self._window(fold)
+        return window.ensemble_fit(chosen).member(number, window.test, self.stop)
+
+    def baselines(self, fold: Fold) -> dict[str, Outputs]:
+        """Each baseline's outputs on the test rows."""
+        problem = self.problem(fold)
+        return {name: (LEARNERS | BOOSTED)[learner](problem) for name, learner in self.work.baselines.items()}
+
+    def problem(self, fold: Fold) -> Problem:
+        """The fold, as a baseline sees it."""
+        work, window = self.work, self._window(fold)
+        scaling, head = Scaling.fit(work.features, window.rows), HEADS[work.config.target.kind]
+        return Problem(work.features, scaling, work.labels, head, window.rows, window.splits, window.test)
+
+    def candidate_loss(self, fold: Fold, choices: Choices, split: int) -> float:
+        """The loss on one held-out fifth of the training window, of a network that never saw it, even to stop early."""
+        work, splits = self.work, self._window(fold).splits
+        fitted, held_out = splits[split % len(splits)]
+        try:
+            config = with_choices(work.config, choices)
+            fit = _ensemble_fit(work, config, fitted, work.timeline.splits(fitted), [*work.seed(fold), split])
+            ensemble, _ = fit.join([fit.member(0, stop=self.stop)])
+            return ensemble.loss(_examples(work), held_out)
+        except (ConfigError, TrainingError):
+            return math.inf
+
+    def result(
+        self, fold: Fold, chosen: Choices, members: Sequence["FittedMember"], baselines: dict[str, Outputs]
+    ) -> FoldResult:
+        """The finished tasks of a fold, put together."""
+        ensemble, forecast = self._window(fold).ensemble_fit(chosen).join(members)
+        outputs = {"mlp": forecast.outputs, **baselines}
+        return FoldResult(ensemble.scaling, ensemble.weights, ensemble.curves, outputs, chosen, forecast.spread)
+
+    def _window(self, fold: Fold) -> "_Window":
+        with self._lock:
+            return self._windows(fold)
+
+
+def fit_fold(worker: Worker, pool: Pool, fold: Fold) -> FoldResult:
+    """Choose the settings, fit the ensemble and the baselines on the fold's past, and forecast its test rows."""
+    config = worker.work.config
+
+    def losses(candidates: list[Choices]) -> list[float]:
+        splits = range(config.search.splits if config.search else 0)
+        tasks = [[pool.submit(Worker.candidate_loss, fold, each, split) for split in splits] for each in candidates]
+        return [sum(task.result() for task in of_one) for of_one in tasks]
+
+    chosen = choose(config, worker.work.seed(fold), losses) if config.search else {}
+    members = [pool.submit(Worker.member, fold, chosen, number) for number in range(config.training.ensemble)]
+    baselines = pool.submit(Worker.baselines, fold).result() if worker.work.baselines else {}
+    return worker.result(fold, chosen, [member.result() for member in members], baselines)
+
+
+class _Window:
+    """A fold's rows."""
+
+    def __init__(self, work: Work, fold: Fold) -> None:
+        self._work, self._seed, self._lock = work, work.seed(fold), Lock()
+        self._fit: EnsembleFit | None = None
+        self.rows, self.test = fold.training_rows(work.timeline), fold.test_rows(work.timeline)
+        self.splits = work.timeline.splits(self.rows)
+
+    def ensemble_fit(self, chosen: Choices) -> "EnsembleFit":
+        with self._lock:
+            config = with_choices(self._work.config, chosen)
+            self._fit = self._fit or _ensemble_fit(self._work, config, self.rows, self.splits, self._seed)
+            return self._fit
+
+
+def _ensemble_fit(work: Work, config: Config, rows: Rows, splits: list[Split], seed: list[int]) -> "EnsembleFit":
+    from finmlp.training.fitting import EnsembleFit
+
+    return EnsembleFit(_examples(work), rows, splits, config.model, config.training, seed)
+
+
+def _examples(work: Work) -> "Examples":
+    from finmlp.training.fitting import Examples
+
+    labels = work.labels
+    return Examples(work.features, labels.trained_on, work.names, HEADS[work.config.target.kind], labels.sequence)

@@ -99,3 +99,8 @@ def test_a_path_is_relative_to_its_config(load, tmp_path):
 def test_every_example_loads_back_from_its_full_dump(load, path):
     config = finmlp.load_config(path)
     assert load(dump_config(config)) == config
+
+
+def test_a_value_to_set_needs_no_quotes(load):
+    data = load("fill: next_open", "data.decimal=,", "data.date_format=%d/%m/%Y", "data.path=*.csv").data
+    assert (data.decimal, data.date_format, data.path[0].name) == (",", "%d/%m/%Y", "*.csv")

@@ -1,0 +1,71 @@
+"""The `search` section: the settings that each fold chooses for itself."""
+
+from contextlib import suppress
+from typing import Annotated, Any, Self
+
+from pydantic import Discriminator, Field, Tag, field_validator, model_validator
+
+from finmlp.config.section import Count, Section, mistake
+
+_NOT_SEARCHED = ("seed", "ensemble", "workers", "device", "boosting")
+
+
+class Range(Section):
+    """Any number between two ends, or any whole number if the setting is one."""
+
+    low: float
+    """The least value."""
+    high: float
+    """The greatest value."""
+    log: bool = False
+    """Draw evenly in the logarithm, as suits rates and penalties."""
+
+    @model_validator(mode="after")
+    def _has_room(self) -> Self:
+        if self.low >= self.high:
+            raise mistake(f"{self.high:g} is not above the low end, {self.low:g}. Raise it.", "high")
+        if self.log and self.low <= 0:
+            raise mistake("a log range cannot reach 0. Start it above 0, such as at 1e-6.", "low")
+        return self
+
+
+_Options = Annotated[
+    Annotated[Range, Tag("range")] | Annotated[list[Any], Field(min_length=1), Tag("choices")],
+    Discriminator(lambda value: "range" if isinstance(value, dict | Range) else "choices"),
+]
+
+
+class SearchConfig(Section):
+    """Settings that each fold chooses inside its own training window."""
+
+    space: dict[str, _Options] = Field(min_length=1)
+    """For keys of `model` and `training`, written as for `--set`: a list of choices, or a range."""
+    candidates: Count = Field(12, le=10_000)
+    """How many combinations each fold tries."""
+    splits: Count = Field(3, le=5)
+    """On how many purged fifths of the training window a candidate is scored, the latest first."""
+
+    @field_validator("space")
+    @classmethod
+    def _can_be_searched(cls, space: dict[str, Any]) -> dict[str, Any]:
+        for key in space:
+            section, _, setting = key.partition(".")
+            if section not in ("model", "training") or not setting:
+                raise mistake("only keys of model and training can be searched, such as model.hidden.", key)
+            if setting == "bayesian":
+                raise mistake("either every fold has a spread or none has. Set it under model.", key)
+            if setting in _NOT_SEARCHED:
+                raise mistake("this does not change what a network can learn. Set it under training.", key)
+        return {key: _as_numbers(options) for key, options in space.items()}
+
+
+def _as_numbers(value: Any) -> Any:
+    """YAML's numbers arrive as text, and a run should record what it chose as numbers."""
+    if isinstance(value, list | tuple):
+        return [_as_numbers(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _as_numbers(item) for key, item in value.items()}
+    for number in (int, float) if isinstance(value, str) else ():
+        with suppress(ValueError):
+            return number(value)
+    return value

@@ -1,0 +1,34 @@
+"""Times finmlp beside its peers, in one run, and prints the table of docs/speed.md. Let nothing else run meanwhile."""
+
+import argparse
+from importlib import import_module
+
+from benchmarks.tables import print_table
+from benchmarks.timing import Timing
+
+PARTS = ("training", "commands", "scale", "features", "data", "backtest", "estimators")
+
+
+def _figure(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def _row(timing: Timing) -> dict[str, str]:
+    ratio = timing.peer_seconds / timing.seconds
+    return {
+        "work": timing.work,
+        "finmlp, s": _figure(timing.seconds),
+        "beside": timing.peer,
+        "its time, s": _figure(timing.peer_seconds),
+        "times as fast": _figure(ratio),
+        "goal": _figure(timing.goal) + ("" if ratio >= timing.goal else ", **missed**"),
+    }
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; all by default")
+    parts = parser.parse_args().parts or PARTS
+    if unknown := set(parts) - set(PARTS):
+        parser.error(f"no such part: {', '.join(unknown)}")
+    print_table(_row(timing) for part in parts for timing in import_module(f"benchmarks.{part}").run())

@@ -1,0 +1,47 @@
+from functools import partial
+
+import pytest
+
+import finmlp
+from finmlp.evaluation.auditing import pipeline_stages
+from finmlp.study import prepare
+from finmlp.training import replicas
+
+pytest.importorskip("optuna")
+
+RATE, DECAY = "training.optimizer.learning_rate", "training.optimizer.weight_decay"
+RANGES = {RATE: {"low": 1e-3, "high": 1e-2, "log": True}, DECAY: [0.01, 1], "training.patience": {"low": 1, "high": 3}}
+
+
+def test_each_fold_chooses_the_rate_that_can_learn_and_the_run_says_so(small_config, tmp_path):
+    data = {"synthetic": {"kind": "planted", "shape": "linear", "strength": 0.6, "symbols": 4, "bars": 1_100}}
+    search = {"space": {RATE: ["1e-9", "3e-3", "1e6"]}, "candidates": 12, "splits": 1}
+    run = finmlp.train(small_config(data=data, target={"horizon": 1}, search=search), tmp_path, report=False)
+    assert [fold["chosen"] for fold in run.metrics["folds"]] == [{RATE: 0.003}] * 4
+    assert run.plan.fold_config(run.fold_result("final")).training.optimizer.learning_rate == 0.003
+
+
+def test_a_search_cannot_look_ahead_and_its_rates_share_one_compilation(small_config, trained):
+    prices, compiled = trained("return").prices, replicas._idle_engines.cache_info
+    config = finmlp.load_config(small_config(search={"space": RANGES, "candidates": 3, "splits": 2}))
+    before = compiled().misses
+    assert finmlp.find_leaks(partial(pipeline_stages, config), prices, [prices.dates[810]], tolerance=0) == []
+    assert compiled().misses - before <= 1
+
+
+@pytest.mark.parametrize(
+    ("space", "said"),
+    [
+        ({"target.horizon": [1, 5]}, "only keys of model and training"),
+        ({"training.seed": [1, 2]}, "does not change what a network can learn"),
+        ({"training.epocs": [1, 2]}, "Did you mean 'epochs'?"),
+        ({"model.hidden[0].activation": ["relu", "tahn"]}, "Did you mean 'tanh'?"),
+        ({"model.hidden[5].units": [8]}, "has 2 items"),
+        ({"model.hidden[0].dropout": {"low": 0, "high": 1}}, "less than 1"),
+        ({RATE: {"low": 0, "high": 1, "log": True}}, "cannot reach 0"),
+    ],
+)
+def test_a_mistake_in_the_space_is_found_before_training(small_config, space, said):
+    with pytest.raises(finmlp.ConfigError, match=r"^search\.space") as error:
+        prepare(small_config(search={"space": space}))
+    assert said in str(error.value)
