@@ -1,5 +1,6 @@
 """A plan and a run, in the terminal."""
 
+import logging
 import os
 from pathlib import Path
 
@@ -27,6 +28,9 @@ def print_run(run: Run, scores: bool = True) -> None:
     """The forecasts' scores, the backtest, the verdict, and where the files are."""
     if scores:
         _print_scores(run)
+    else:  # Training gave these warnings before it began.
+        for finding in run.metrics["findings"]:
+            logging.getLogger(__name__).warning(finding)
     print_performance(run.metrics["backtest"], run.metrics["notes"])
     print_verdict(run)
     folder = Path(os.path.relpath(run.path)) if run.path.is_relative_to(Path.cwd()) else run.path

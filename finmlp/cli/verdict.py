@@ -18,10 +18,7 @@ def print_sentences(sentences: Iterable[str], indent: str = "", style: str = "")
 
 
 def print_verdict(run: Run) -> None:
-    """What looks wrong in the data, the verdict with its reasons, and the other tries that lie beside the run."""
-    if findings := run.metrics["findings"]:
-        out.print()
-        print_sentences(f"Data: {sentence}" for sentence in findings)
+    """The verdict with its reasons, and the other tries that lie beside the run."""
     verdict = run.metrics["verdict"]
     print_conclusion(verdict["headline"], [*verdict["reasons"], *_other_tries(run)])
 

@@ -61,8 +61,7 @@ def audit(
     check_trading(plan)
     specs = plan.config.features or ()
     plugins = list(plugin_hashes(specs))
-    # One at a time, so that each is also cut at the dates where its own gaps would show a back-fill.
-    if leaks := [leak for spec in specs for leak in find_leaks(partial(_feature, spec), loaded)]:
+    if leaks := feature_leaks(specs, loaded):
         return Audit(leaks, STAGES[:1], default_cuts(loaded), plugins)
 
     dates = _telling_cuts(plan) if cuts is None else [pd.Timestamp(cut) for cut in cuts]
@@ -74,6 +73,11 @@ def audit(
             return stages
 
         return Audit(find_leaks(compute, loaded, dates), STAGES, dates, plugins)
+
+
+def feature_leaks(specs: Iterable[FeatureSpec], prices: Prices) -> list[Leak]:
+    """Features are checked one at a time, so that each is also cut where its own gaps would show a back-fill."""
+    return [leak for spec in specs for leak in find_leaks(partial(_feature, spec), prices)]
 
 
 def pipeline_stages(config: Config, prices: Prices) -> Stages:

@@ -1,6 +1,5 @@
 """What a run shows in its own favour: a few figures, and the gains by date that they sum up."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from math import isfinite
 from typing import Any
@@ -9,11 +8,10 @@ import numpy as np
 import pandas as pd
 
 from finmlp.data.prices import Prices
-from finmlp.evaluation.significance import shared_dates, spread_of_sum, t_statistic
-from finmlp.evaluation.timing import skill_gains, timing_returns, usual_window
+from finmlp.evaluation.significance import shared_dates, skew_allowance, spread_of_sum, t_statistic
+from finmlp.evaluation.timing import skill_gains, timing_returns
 from finmlp.predictions import by_date
 from finmlp.runs.run import Run
-from finmlp.targets.returns import Return
 from finmlp.targets.trades import Values
 from finmlp.targets.volatility import HAR_WINDOWS, Volatility, qlike
 from finmlp.trading.performance import performance
@@ -35,9 +33,7 @@ class Evidence:
 
 def gather(run: Run, left_out: pd.DataFrame | None = None) -> Evidence:
     """A run's evidence, without the bars that `left_out` (dates x symbols) marks."""
-    measure: Callable[[Run, pd.DataFrame | None], Evidence]
-    measure = _against_har if isinstance(run.plan.target, Volatility) else _timing
-    return measure(run, left_out)
+    return _against_har(run, left_out) if isinstance(run.plan.target, Volatility) else _timing(run, left_out)
 
 
 def _timing(run: Run, left_out: pd.DataFrame | None) -> Evidence:
@@ -45,11 +41,10 @@ def _timing(run: Run, left_out: pd.DataFrame | None) -> Evidence:
     if left_out is not None:
         prices = without_moves(prices, left_out)
         result = BacktestResult(replace(result.simulation, prices=prices))
-    window = usual_window(prices, 1 if run.signals else run.config.target.horizon)
     positions, precision = (result.targets, 1.0) if run.signals else _positions_of_forecasts(run)
     skill, timing = (
-        skill_gains(positions, prices, run.plan.execution, window, precision),
-        timing_returns(result, window),
+        skill_gains(positions, prices, run.plan.execution, precision),
+        timing_returns(result),
     )
     overlap = shared_dates(prices.close.iloc[-len(positions) :][positions.columns].notna().to_numpy())
     risk_free = result.simulation.per_bar(result.simulation.rules.risk_free)
@@ -69,7 +64,7 @@ def _timing(run: Run, left_out: pd.DataFrame | None) -> Evidence:
 def _positions_of_forecasts(run: Run) -> tuple[pd.DataFrame, Values]:
     """Expected return over variance, averaged over the decisions that are open at once; and one over the variance."""
     target, prices, forecasts = run.plan.target, run.prices, run.predictions
-    if isinstance(target, Return):  # The other kinds forecast in units of volatility already.
+    if target.in_volatilities:
         forecasts = forecasts.assign(forecast=forecasts["forecast"] / forecasts["scale"])
     scores = target.signed(by_date(prices, forecasts))
     packed = prices.bars.pack(scores.reindex(prices.dates))
@@ -102,11 +97,12 @@ def _against_har(run: Run, left_out: pd.DataFrame | None) -> Evidence:
     gains, count = pd.Series(har - own, rows["date"]).groupby("date").sum(), max(len(rows), 1)
     # Labels overlap by the horizon, and one model's lead over the other lasts longer than that.
     overlap = 2 * horizon * round(len(prices.dates) / np.median(prices.bars.counts)) + round(len(gains) ** (1 / 3))
+    spread = spread_of_sum(gains.to_numpy(), overlap) * skew_allowance(gains.to_numpy(), overlap)
     figures = {
-        "skill_t": t_statistic(gains.to_numpy(), overlap),
+        "skill_t": float(gains.sum()) / spread if spread else 0.0,
         "qlike": float(own.sum() / count),
         "har_qlike": float(har.sum() / count),
-        "standard_error": spread_of_sum(gains.to_numpy(), overlap) / count,
+        "standard_error": spread / count,
         "years": len(gains) / prices.periods_per_year,
         "overlap": overlap,
     }

@@ -52,6 +52,15 @@ def t_statistic(gains: Values, overlap: int = 0) -> float:
     return float(gains.sum() / spread) if spread else 0.0
 
 
+def skew_allowance(gains: Values, overlap: int) -> float:
+    """How much wider to take the spread of many small gains and a few large losses, of which a sample shows too few.
+
+    It is the Cornish-Fisher term for a studentised mean, (2t² + 1) / 6t times the mean's skew, at t = 2.
+    """
+    sums = np.convolve(gains - gains.mean(), np.ones(overlap + 1))[:: overlap + 1] if len(gains) else gains
+    return 1 + 0.75 * max(-float((sums**3).sum() / (sums @ sums) ** 1.5), 0.0) if sums.any() else 1.0
+
+
 def shared_dates(has_bar: Values) -> int:
     """How many dates apart two symbols can book the same move, through gaps or different hours of closing."""
     if has_bar.shape[1] < 2:

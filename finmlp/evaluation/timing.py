@@ -8,25 +8,19 @@ from finmlp.execution import Execution
 from finmlp.targets.trades import Trades, Values
 from finmlp.trading.result import BacktestResult
 
-USUAL_BARS = 252
-USUAL_HORIZONS = 12
 ROUNDING = 1e-6
 
 
-def usual_window(prices: Prices, horizon: int = 1) -> int:
-    """How many dates say what a usual position is: a year, or more where bars or trades are long."""
-    return max(USUAL_BARS, round(prices.periods_per_year), USUAL_HORIZONS * horizon)
-
-
-def timing_bets(positions: Values, window: int, precision: Values | float = 1.0) -> Values:
+def timing_bets(positions: Values, precision: Values | float = 1.0) -> Values:
     """Positions (dates x symbols, NaN where there is none) as bets that use no later return and sum to zero.
 
-    A bet is the position less its trailing mean. What that leaves is taken back in equal parts over the bars that
-    remain. Subtracting a mean return instead would reward every contrarian signal for the error in that mean.
+    A bet is the position less its mean so far, which is scaled by `precision`. What that leaves is taken back in equal
+    parts over the bars that remain. Subtracting a mean return instead would reward every slow contrarian signal for
+    the error in that mean, and with many symbols those rewards add up to a certain false alarm.
     """
     live = ~np.isnan(positions + precision)
     positions, precision = np.where(live, positions, 0.0), np.where(live, precision, 0.0)
-    usual = precision * _trailing_sum(positions, window) / np.where(live, _trailing_sum(precision, window), 1.0)
+    usual = precision * positions.cumsum(axis=0) / np.where(live, precision.cumsum(axis=0), 1.0)
     tilt = np.where(np.abs(positions - usual) > ROUNDING * np.abs(usual), positions - usual, 0.0)
 
     remaining = np.cumsum(live[::-1], axis=0)[::-1] - live
@@ -39,7 +33,7 @@ def timing_bets(positions: Values, window: int, precision: Values | float = 1.0)
 
 
 def skill_gains(
-    positions: pd.DataFrame, prices: Prices, execution: Execution, window: int, precision: Values | float = 1.0
+    positions: pd.DataFrame, prices: Prices, execution: Execution, precision: Values | float = 1.0
 ) -> pd.Series:
     """What the timing of `positions`, dated by decision, earned over one bar, on the dates when that became known."""
     trades, start = Trades(prices, execution, 1), len(prices.dates) - len(positions)
@@ -48,19 +42,14 @@ def skill_gains(
     cells = trades.date[rows] - start, column[rows]
     settled = np.full(positions.shape, np.nan)
     settled[cells] = positions.to_numpy()[cells]
-    gains = timing_bets(settled, window, precision)[cells] * trades.returns()[rows]
+    gains = timing_bets(settled, precision)[cells] * trades.returns()[rows]
     return pd.Series(np.bincount(trades.end[rows] - start, gains, len(positions))[1:], positions.index[1:])
 
 
-def timing_returns(result: BacktestResult, window: int) -> pd.Series:
+def timing_returns(result: BacktestResult) -> pd.Series:
     """A backtest's net returns, less those of the same exposure held with no timing and at no cost."""
     simulation, held = result.simulation, result.weights.to_numpy()[:-1]
     returns = simulation.prices.returns.iloc[-len(held) :][result.weights.columns].to_numpy()
-    untimed = held - timing_bets(np.where(np.isnan(returns), np.nan, held), window)
+    untimed = held - timing_bets(np.where(np.isnan(returns), np.nan, held))
     interest = np.maximum(result.financing, simulation.per_bar(None) * (1 - held.sum(axis=1)))
     return result.returns - np.nansum(untimed * returns, axis=1) - interest * (result.equity.to_numpy()[:-1] > 0)
-
-
-def _trailing_sum(values: Values, window: int) -> Values:
-    sums: Values = pd.DataFrame(values, copy=False).rolling(window, min_periods=1).sum().to_numpy()
-    return sums

@@ -188,13 +188,15 @@ def _power(years: float, effect: str) -> str:
 
 
 def _weightiest(run: Run, suspect: pd.DataFrame, evidence: Evidence, clean: Evidence) -> list[str]:
-    """The suspect bars on and after which the most was gained, with the largest moves first among equals."""
-    prices = run.prices
+    """Where the stretches of suspect bars begin that have the largest moves on the dates when the most was gained."""
+    prices, bars = run.prices, run.prices.bars
     owed = evidence.gains.sub(clean.gains, fill_value=0.0).reindex(prices.dates, fill_value=0.0)
-    date, symbol = np.nonzero(suspect.to_numpy())
+    symbol, bar = np.nonzero(bars.pack(suspect).to_numpy().T == 1)
+    date = bars.position[bar, symbol]
     gain = (owed + owed.shift(-1, fill_value=0.0)).to_numpy()[date]
-    move = np.nan_to_num(np.abs(prices.returns.to_numpy()[date, symbol]))
-    chosen = np.lexsort((-move, -gain * move))[:MOST_NAMED]
+    move = np.nan_to_num(np.abs(bars.returns.to_numpy()[bar, symbol]))
+    first = np.flatnonzero((np.diff(bar, prepend=-2) != 1) | (np.diff(symbol, prepend=-1) != 0))
+    chosen = first[np.argsort(-np.add.reduceat(gain * move, first), kind="stable")[:MOST_NAMED]]
     return [f"{prices.symbols[symbol[each]]} on {show_date(prices.dates[date[each]])}" for each in chosen]
 
 

@@ -8,7 +8,8 @@ from finmlp.errors import RunError
 from finmlp.evaluation.comparison import COMPARISON_LABELS, Comparison
 from finmlp.evaluation.significance import Thresholds
 from finmlp.report import style
-from finmlp.report.layout import Bullets, Callout, Plot, Section, Table, write_page
+from finmlp.report.layout import Bullets, Plot, Section, Table, write_page
+from finmlp.report.page import verdict_callout
 from finmlp.report.series import line, thinned, time_axis
 from finmlp.report.style import BLUE, COLOURS, GREY, GRID, ORANGE, WIDE, legend, new_figure, styled
 from finmlp.report.tables import frame_table
@@ -34,9 +35,7 @@ def _sections(comparison: Comparison) -> list[Section]:
         " run's own dates. The deflated Sharpe ratio only describes: a rising market flatters it."
     )
     differences = Table(["Run", *settings], list(settings.itertuples()), text_columns=1 + settings.shape[1])
-    conclusion = Callout(
-        comparison.headline, comparison.reasons, "good" if comparison.edge else "mixed" if comparison.skill else "plain"
-    )
+    conclusion = verdict_callout({key: getattr(comparison, key) for key in ("headline", "reasons", "edge", "skill")})
     return [
         Section("", [conclusion]),
         Section("Side by side", [frame_table("", table.reset_index(), COMPARISON_LABELS, caption)]),

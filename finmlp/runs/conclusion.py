@@ -28,7 +28,7 @@ def conclude(run: Run, scores: Mapping[str, Any], report: bool) -> None:
         run.backtest.save(run.path)
         metrics = {**scores, "backtest": run.backtest.metrics, "notes": run.backtest.notes}
     with timed(timings, "verdict"):
-        metrics |= _judge(run) | ({"statistics": describe(run)} if report else {})
+        metrics |= judge_run(run) | ({"statistics": describe(run)} if report else {})
     write_json(run.path / METRICS, metrics)
     if report:
         with timed(timings, "report"):
@@ -37,7 +37,7 @@ def conclude(run: Run, scores: Mapping[str, Any], report: bool) -> None:
             write_report(run)
 
 
-def _judge(run: Run) -> dict[str, Any]:
+def judge_run(run: Run) -> dict[str, Any]:
     """Check the prices and weigh the evidence, and keep what `compare` needs to judge the run again."""
     findings = check_prices(run.prices, survivors=not run.manifest.get("source", {}).get("synthetic"))
     write_csv(run.path / FINDINGS, findings.to_frame().fillna({"symbol": ""}))
