@@ -18,7 +18,7 @@ INPUT, OUTPUT = "features", "output"
 OPSET = 15
 
 
-@tf_op(["Erfc", "Expm1"])  # type: ignore[misc]
+@tf_op(["Erfc", "Expm1"])
 class _LessOne:
     """The operations behind gelu and celu, which the converter lacks: 1 - erf(x) and exp(x) - 1."""
 

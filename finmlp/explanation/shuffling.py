@@ -35,7 +35,7 @@ def importances(loss: Any, labels: Floats, outputs: Floats, shuffled: Floats) ->
     if known.sum() < 2:
         return np.full(len(shuffled), np.nan)
     before, *after = (float(loss(labels[known], each[known])) for each in (outputs, *shuffled))
-    return np.array(after) - before
+    return np.array([each - before for each in after])
 
 
 def responses(standard: Floats, change: Floats) -> tuple[Floats, Floats]:

@@ -89,11 +89,12 @@ def _interactions(explanation: Explanation) -> Iterator[Block]:
 
 
 def _key(table: pd.DataFrame) -> str:
-    return f"Blue is positive and orange negative, at their darkest for {_limit(table):.2g}."
+    return f"Blue is positive and orange negative, at their darkest from {_limit(table):.2g}."
 
 
 def _limit(table: pd.DataFrame) -> float:
-    return float(table.abs().fillna(0).max(axis=None))
+    """All but the largest few values, so that one wild fold cannot blank the others."""
+    return float(np.quantile(table.abs().fillna(0), 0.97))
 
 
 def _labels(names: Sequence[str]) -> list[str]:
@@ -137,7 +138,7 @@ def _heat_map(title: str, table: pd.DataFrame, width: float) -> tuple[Figure, Ax
     dated = isinstance(table.columns, pd.DatetimeIndex)
     below = room_for(_labels(table.columns.map(show_date) if dated else table.columns)) - 0.3
     figure, axes = _listed(title, table.index, width, below=below)
-    limit = _limit(table) or 1
+    limit = _limit(table) or np.finfo(float).tiny
     axes.pcolormesh(table.to_numpy(), cmap=_SIGNED, vmin=-limit, vmax=limit, edgecolors="white", linewidth=0.5)
     return figure, axes
 
