@@ -84,18 +84,22 @@ def confusion(run: Run) -> Figure:
 
 @styled
 def learning_curves(run: Run, held_out: bool = True) -> Figure:
-    """How each of the last 40 networks' loss changed, on its held-out rows or on its training rows."""
-    column, title = ("held_out_loss", "Held-out loss") if held_out else ("training_loss", "Training loss")
+    """The last 40 networks' loss on their held-out rows, less what it began at, or on their training rows."""
+    column = "held_out_loss" if held_out else "training_loss"
     networks = _trained(run).learning_curves.dropna(subset=column).groupby(["fold", "member"], sort=False)
-    curves = [pd.Series(rows[column].to_numpy(), rows["step"]) for _, rows in list(networks)[-MOST_CURVES:]]
-    curves = [thinned(curve - curve.iloc[0], 50) for curve in curves]
-    figure, axes = new_figure(f"{title}, less its first value", xlabel="training steps")
-    lines = LineCollection([np.c_[curve.index, curve] for curve in curves], color=BLUE, linewidth=0.8, alpha=0.5)
-    entries: list[tuple[Artist, str]] = [(axes.add_collection(lines), "one network")]
+    curves = [thinned(rows.set_index("step")[column], 50) for _, rows in list(networks)[-MOST_CURVES:]]
+    title = "Held-out loss, less its first value" if held_out else "Training loss"
+    figure, axes = new_figure(title, left=0.7, xlabel="training steps")
     if held_out:
-        best = [curve.idxmin() for curve in curves], [curve.min() for curve in curves]
-        entries += [(_dots(axes, *best), "the weights kept")]
-    style.zero_line(axes)
+        curves = [curve - curve.iloc[0] for curve in curves]
+        style.zero_line(axes)
+    lines = LineCollection([np.c_[curve.index, curve] for curve in curves], color=BLUE, linewidth=0.8, alpha=0.5)
+    steps = [curve.idxmin() if held_out else curve.index[-1] for curve in curves]
+    marks = _dots(axes, steps, [curve[step] for curve, step in zip(curves, steps, strict=True)], size=3.5)
+    entries = [
+        (axes.add_collection(lines), "one network"),
+        (marks, "the weights kept" if held_out else "its last check"),
+    ]
     axes.autoscale_view()
     axes.xaxis.set_major_formatter("{x:,g}")
     legend(figure, entries)

@@ -11,12 +11,10 @@ from finmlp.runs.run import Run
 from finmlp.targets.classes import Classes
 from finmlp.targets.scores import SCORE_LABELS
 
-_NETWORK = {"mlp": "network"}
-
 
 def forecasts(run: Run) -> Section:
     """The network's scores beside the baselines', and its forecasts against outcomes."""
-    models = {_NETWORK.get(name, name): scores for name, scores in run.metrics["forecast"].items()}
+    models = {"network" if name == "mlp" else name: scores for name, scores in run.metrics["forecast"].items()}
     if not models["network"]:
         return Section("Forecasts", ["No forecast has an outcome yet."])
     count = len(breakdowns.known_outcomes(run))
@@ -46,7 +44,8 @@ def folds(run: Run) -> Section:
         "chosen": ("Chosen settings", ""),
         "net": ("Net return", ",.1%"),
         "sharpe": ("Sharpe", ".2f"),
-        **{f"score of {name}": (f"{label}, {_NETWORK.get(name, name)}", style) for name in run.metrics["forecast"]},
+        **{f"score of {name}": (name, style) for name in run.metrics["forecast"]},
+        "score of mlp": (f"{label}: network", style),
         "train_rows": ("Training rows", ","),
     }
     caption = "Each fold trains only on outcomes known by its first test date. The final one makes the latest signals."

@@ -15,7 +15,7 @@ from finmlp.report import model_sections, trading_sections
 from finmlp.report.layout import Block, Bullets, Callout, Code, Section, Table, Tiles, render_page
 from finmlp.report.numbers import number
 from finmlp.report.tables import Columns, frame_table
-from finmlp.runs.outlook import _positions
+from finmlp.runs.outlook import positions
 from finmlp.runs.run import REPORT, Run
 from finmlp.trading.notes import counted
 
@@ -116,7 +116,7 @@ def _latest(run: Run) -> Section:
     if run.signals:
         table = run.backtest.targets.iloc[-1].to_frame("weight")
     else:
-        table = _positions(run, run.plan)[0]
+        table = positions(run, run.plan)[0]
         table = table.drop(columns="date") if table["date"].eq(last).all() else table
         caption += f" The forecast is {run.plan.target.meaning}."
     table = table.sort_values("weight", key=abs, ascending=False, kind="stable").reset_index(names="symbol")

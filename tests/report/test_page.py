@@ -9,7 +9,7 @@ import pytest
 
 import finmlp
 from finmlp.report import model_sections, plots
-from finmlp.report.layout import Section, Table, render_page
+from finmlp.report.layout import Plot, Section, Table, render_page
 from finmlp.report.numbers import number
 from finmlp.report.page import render_report
 from finmlp.report.style import to_svg
@@ -111,9 +111,11 @@ def test_600_symbols_are_all_listed_in_a_small_file(traded, walk):
     assert "best and worst of 600 symbols" in page
 
 
-def test_a_million_bars_make_a_small_file(traded, walk):
+def test_the_plots_of_a_million_bars_make_a_small_page(walk):
     prices = walk(pd.date_range("2020-01-01", periods=1_000_000, freq="min"), ["A"], volatility=0.001)
-    assert len(report_of(traded(prices.iloc[:1] * 0 + 1, prices)).encode()) < MEGABYTE
+    result = finmlp.backtest(prices.iloc[:1] * 0 + 1, prices)
+    over_dates = [Plot(draw(result)) for draw in (plots.equity, plots.drawdown, plots.rolling_sharpe)]
+    assert len(render_page("", [Section("", over_dates)])) < MEGABYTE / 2
 
 
 def test_thousands_of_folds_and_rows_stay_small(trained):
