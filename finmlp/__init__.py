@@ -24,7 +24,7 @@ _HOMES = {
     "models.factory": ["build_model", "load_model"],
     "models.estimators": ["MLPClassifier", "MLPRegressor"],
     "training.splitter": ["PurgedWalkForward"],
-    "data.checks": ["check_prices"],
+    "data.checks": ["Findings", "check_prices"],
     "evaluation.comparison": ["compare"],
     "evaluation.auditing": ["audit"],
     "explanation.explain": ["explain"],

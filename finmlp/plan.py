@@ -12,7 +12,6 @@ from finmlp.config.schema import Config
 from finmlp.data.prices import Prices
 from finmlp.errors import DataError, listing
 from finmlp.execution import Execution
-from finmlp.features.defaults import default_features
 from finmlp.features.table import build_features
 from finmlp.targets.base import Labels, Target
 from finmlp.targets.registry import TARGETS
@@ -29,7 +28,7 @@ def settled(config: Config, prices: Prices) -> Config:
     """`config` with the defaults that depend on the bar size written out."""
     return config.model_copy(
         update={
-            "features": config.features or default_features(prices),
+            "features": config.features or Plan(config, prices).target.features(prices),
             "delist_after": Execution.on(prices, config.fill, config.delist_after).delist_after,
             "walk_forward": with_default_spans(config.walk_forward, prices.calendar.size),
         }

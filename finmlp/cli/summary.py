@@ -7,11 +7,12 @@ from pathlib import Path
 import pandas as pd
 
 from finmlp.cli.performance import print_performance
-from finmlp.cli.terminal import number, out, print_table
+from finmlp.cli.terminal import out, print_table
 from finmlp.cli.verdict import print_verdict
 from finmlp.data.prices import show_date
 from finmlp.models.heads import HEADS
 from finmlp.plan import Plan
+from finmlp.report.numbers import number
 from finmlp.runs.run import REPORT, Run
 from finmlp.targets.scores import SCORE_LABELS
 

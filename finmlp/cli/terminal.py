@@ -19,8 +19,3 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], text_c
     for row in rows:
         table.add_row(*map(str, row))
     out.print(table)
-
-
-def number(value: float | None, style: str) -> str:
-    """`value` in a format such as .2f or .1%, or a dash where it is undefined."""
-    return "-" if value is None or value != value else format(value, style)

@@ -42,9 +42,31 @@ DEFAULTS: dict[BarSize, tuple[Any, ...]] = {
         {"volatility_ratio": {"windows": [[3, 12], [6, 18]]}},
     ),
 }
+_VOLATILITY_WINDOWS: dict[BarSize, tuple[int, list[int], list[int]]] = {
+    "intraday": (63, [1, 42, 126], [1, 5, 21, 63]),
+    "daily": (63, [1, 42, 126], [1, 5, 21, 63]),
+    "weekly": (13, [1, 2], [1, 4, 13]),
+    "monthly": (12, [1, 2], [1, 3, 6]),
+}
 
 
 def default_features(prices: Prices) -> tuple[FeatureSpec, ...]:
     """The default set for the size of these bars, which needs closes only, and the level of each outside series."""
     outside = [{"outside": {"names": list(prices.outside)}}] if prices.outside else []
     return tuple(FeatureSpec.model_validate(item) for item in (*DEFAULTS[prices.calendar.size], *outside))
+
+
+def volatility_features(prices: Prices) -> tuple[FeatureSpec, ...]:
+    """The default set, and what only forecasts of volatility gain from: its level, more windows, and bars' ranges."""
+    level, windows, of_ranges = _VOLATILITY_WINDOWS[prices.calendar.size]
+    items: list[dict[str, Any]] = [{"windows": [level], "scaled": False}, {"windows": windows}]
+    if _starts_with_ranges(prices):
+        items.append({"windows": of_ranges, "estimator": "parkinson"})
+    return (*default_features(prices), *(FeatureSpec.model_validate({"volatility": item}) for item in items))
+
+
+def _starts_with_ranges(prices: Prices) -> bool:
+    """Judged on the first date alone, so that later data cannot change the features."""
+    if prices.high is None or prices.low is None:
+        return False
+    return bool((prices.high.iloc[0] - prices.low.iloc[0])[prices.close.iloc[0].notna()].notna().all())

@@ -15,7 +15,7 @@ from finmlp.config.section import Section, validate
 from finmlp.data.prices import Prices
 from finmlp.errors import ConfigError, DataError
 from finmlp.features.columns import EXPECTED, columns_of, is_dated
-from finmlp.features.defaults import default_features as default_features
+from finmlp.features.defaults import default_features
 from finmlp.features.memory import require_room
 from finmlp.features.registry import FeatureList, FeatureSpec
 from finmlp.features.scratch import scratch, select

@@ -90,7 +90,7 @@ def known_outcomes(run: Run) -> pd.DataFrame:
 def score_by(run: Run, groups: pd.Series) -> dict[Any, float]:
     """The network's main score in each group of its predictions."""
     key = main_score(run)
-    return {group: run.plan.target.scores(rows, "mlp")[key] for group, rows in known_outcomes(run).groupby(groups)}
+    return {group: run.plan.target.errors(rows, "mlp")[key] for group, rows in known_outcomes(run).groupby(groups)}
 
 
 def _by_group(result: BacktestResult, group: np.ndarray, names: list[str]) -> pd.DataFrame:

@@ -10,7 +10,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from finmlp.config.target import TargetConfig
+from finmlp.data.prices import Prices
 from finmlp.errors import DataError
+from finmlp.features.defaults import default_features
+from finmlp.features.registry import FeatureSpec
+from finmlp.targets.scores import agreement
 from finmlp.targets.trades import Positions, Trades, Values
 
 CLIP = 4.0
@@ -70,8 +74,18 @@ class Target(ABC):
         """A network's or a baseline's outputs as `forecast`, and any numbers that stand beside it."""
 
     @abstractmethod
+    def errors(self, rows: pd.DataFrame, model: str) -> Scores:
+        """The scores that are particular to this kind. They are quick, since they rank nothing."""
+
     def scores(self, rows: pd.DataFrame, model: str) -> Scores:
         """How well `model` ("mlp" or a baseline) did on rows of predictions whose outcomes are known."""
+        signed = self.signed(rows[column(model)]) / (rows["scale"] if self.in_volatilities else 1)
+        outcome = rows["actual"] / rows["scale"]
+        return self.errors(rows, model) | agreement(rows["date"], signed.to_numpy(), outcome.to_numpy())
+
+    def features(self, prices: Prices) -> tuple[FeatureSpec, ...]:
+        """The features of a config that lists none."""
+        return default_features(prices)
 
     def advice(self, outputs: Outputs) -> dict[str, Any]:
         """Columns of words that go with the network's forecast."""

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from finmlp.models.heads import HEADS, one_hot
 from finmlp.targets.base import Labels, Outputs, Scores, Target, as_columns, column, trade_returns
-from finmlp.targets.scores import agreement
 from finmlp.targets.trades import Trades, Values
 
 
@@ -29,21 +28,15 @@ class Classes(Target):
         codes = np.where(np.isnan(actual), -1, one_hot(labels.trained_on[rows]).argmax(axis=1))
         return {"actual": actual, "label": pd.Categorical.from_codes(codes, self.classes)}
 
-    def scores(self, rows: pd.DataFrame, model: str) -> Scores:
-        truth, probabilities, size = (
-            rows["label"].cat.codes.to_numpy(int),
-            self.probabilities(rows, model),
-            len(self.classes),
-        )
+    def errors(self, rows: pd.DataFrame, model: str) -> Scores:
+        truth, size = rows["label"].cat.codes.to_numpy(int), len(self.classes)
+        probabilities = self.probabilities(rows, model)
         confusion = np.bincount(truth * size + probabilities.argmax(axis=1), minlength=size**2).reshape(size, size)
         seen = confusion.sum(axis=1)
         return {
             "log_loss": -float(np.log(probabilities[np.arange(len(truth)), truth].clip(1e-15)).mean()),
             "accuracy": float(confusion.trace() / len(truth)),
             "balanced_accuracy": float(np.mean(confusion.diagonal()[seen > 0] / seen[seen > 0])),
-            **agreement(
-                rows["date"], self.signed(rows[column(model)]).to_numpy(), (rows["actual"] / rows["scale"]).to_numpy()
-            ),
             "confusion": confusion.tolist(),
         }
 

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from finmlp.targets.base import CLIP, Labels, Outputs, Scores, Target, as_columns, column
-from finmlp.targets.scores import agreement
 from finmlp.targets.trades import Trades, Values
 
 
@@ -28,10 +27,6 @@ class Position(Target):
     def columns(self, outputs: Outputs, scale: Values) -> dict[str, Any]:
         return {"forecast": outputs[:, 0].astype(float)}
 
-    def scores(self, rows: pd.DataFrame, model: str) -> Scores:
-        position, outcome = rows[column(model)].to_numpy(), (rows["actual"] / rows["scale"]).to_numpy()
-        profit = position * outcome
-        return {
-            "trade_sharpe": float(profit.mean() / profit.std()) if profit.std() else np.nan,
-            **agreement(rows["date"], position, outcome),
-        }
+    def errors(self, rows: pd.DataFrame, model: str) -> Scores:
+        profit = (rows[column(model)] * rows["actual"] / rows["scale"]).to_numpy()
+        return {"trade_sharpe": float(profit.mean() / profit.std()) if profit.std() else np.nan}

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from finmlp.targets.base import CLIP, Labels, Outputs, Scores, Target, as_columns, column, trade_returns
-from finmlp.targets.scores import agreement, r_squared
+from finmlp.targets.scores import r_squared
 from finmlp.targets.trades import Trades, Values
 
 
@@ -29,11 +29,10 @@ class Return(Target):
     def implied(self, latest: pd.DataFrame) -> dict[str, Any]:
         return {} if self.config.relative else {"implied_price": latest["close"] * (1 + latest["forecast"])}
 
-    def scores(self, rows: pd.DataFrame, model: str) -> Scores:
+    def errors(self, rows: pd.DataFrame, model: str) -> Scores:
         actual, forecast, scale = (rows[name].to_numpy() for name in ("actual", column(model), "scale"))
         return {
             "r2": r_squared(actual / scale, forecast / scale),
             "r2_raw": r_squared(actual, forecast),
             "rmse": float(np.sqrt(np.mean((actual - forecast) ** 2))),
-            **agreement(rows["date"], forecast / scale, actual / scale),
         }

@@ -39,15 +39,22 @@ def agreement(date: pd.Series, signed: Values, actual: Values) -> dict[str, floa
     signed = signed.astype(np.float32).astype(float)
     dates = pd.factorize(date)[0]
     together = np.zeros_like(dates)
-    pair = pd.DataFrame({"signed": signed, "actual": actual})
+    ranks = [_ranks(signed), _ranks(actual)]
     called = (signed != 0) & (actual != 0)
     return {
         "ic": _mean_correlation(together, signed, actual),
-        "rank_ic": _mean_correlation(together, *pair.rank().to_numpy().T),
+        "rank_ic": _mean_correlation(together, *ranks),
         "cross_ic": _mean_correlation(dates, signed, actual),
-        "cross_rank_ic": _mean_correlation(dates, *pair.groupby(dates).rank().to_numpy().T),
+        "cross_rank_ic": _mean_correlation(dates, *(_ranks(dates * float(len(dates)) + each) for each in ranks)),
         "hit_rate": float(np.mean(signed[called] * actual[called] > 0)) if called.any() else np.nan,
     }
+
+
+def _ranks(values: Values) -> Values:
+    """From 0, with ties sharing their mean."""
+    _, place, count = np.unique(values, return_inverse=True, return_counts=True)
+    ranks: Values = (np.cumsum(count) - (count + 1) / 2)[place]
+    return ranks
 
 
 def _mean_correlation(group: NDArray[np.intp], first: Values, second: Values) -> float:

@@ -5,6 +5,9 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from finmlp.data.prices import Prices
+from finmlp.features.defaults import volatility_features
+from finmlp.features.registry import FeatureSpec
 from finmlp.targets.base import Labels, Outputs, Scores, Target, as_columns, column
 from finmlp.targets.scores import r_squared
 from finmlp.targets.trades import Trades, Values
@@ -25,6 +28,9 @@ class Volatility(Target):
     sizing = "inverse_volatility"
     error_unit = "forecast"
 
+    def features(self, prices: Prices) -> tuple[FeatureSpec, ...]:
+        return volatility_features(prices)
+
     def label(self, trades: Trades) -> Labels:
         prices, bars = trades.prices, trades.prices.bars
         actual = np.maximum(np.sqrt(trades.mean_squared_return()), bars.volatility_floor)
@@ -38,6 +44,10 @@ class Volatility(Target):
         return {"forecast": outputs[:, 0] * scale}
 
     def scores(self, rows: pd.DataFrame, model: str) -> Scores:
+        """A volatility has no side to agree with."""
+        return self.errors(rows, model)
+
+    def errors(self, rows: pd.DataFrame, model: str) -> Scores:
         actual, forecast, scale = (rows[name].to_numpy() for name in ("actual", column(model), "scale"))
         return {
             "qlike": float(qlike(actual, forecast).mean()),

@@ -1,7 +1,7 @@
 """The same walk-forward in finmlp and in each peer: the same steps on all cores, compilation included, imports not.
 
-finmlp does all of the work. A peer runs a process on each core for a sample of the fits, and the rest are charged at the
-pace of its fastest sampled fit, so that it pays for compiling only once. A peer that is not installed is left out.
+finmlp does all of the work. A peer runs a process on each core for a sample of the fits, and the rest are charged at
+the pace of its fastest sampled fit, so that it pays for compiling only once. A missing peer is left out.
 """
 
 import os

@@ -10,8 +10,9 @@ from finmlp.data.synthetic import synthetic_market
 from finmlp.errors import DataError
 from finmlp.features import memory
 from finmlp.features import table as table_module
+from finmlp.features.defaults import default_features
 from finmlp.features.registry import registered
-from finmlp.features.table import build_features, default_features
+from finmlp.features.table import build_features
 from finmlp.lookahead import find_leaks
 
 

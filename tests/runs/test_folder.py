@@ -37,7 +37,8 @@ def test_every_kind_of_model_opens_in_a_fresh_process_and_gives_the_saved_foreca
     script = (
         "import sys, finmlp\n"
         "for run in map(finmlp.load_run, sys.argv[1:]):\n"
-        "    print(run.model(finmlp.build_features(run.prices).to_numpy()[-4:]).numpy().tolist())"
+        "    rows = finmlp.build_features(run.prices, run.config.features).to_numpy()[-4:]\n"
+        "    print(run.model(rows).numpy().tolist())"
     )
     done = subprocess.run([sys.executable, "-c", script, *(run.path for run in runs)], capture_output=True, text=True)
     assert done.stderr == ""
