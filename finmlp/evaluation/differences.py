@@ -1,16 +1,18 @@
 """The settings in which runs differ."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 from math import inf
 from typing import Any
 
 import pandas as pd
 import yaml
 
+from finmlp.evaluation.tries import signals_digest
 from finmlp.runs.run import Run
 
 ABSENT = "-"
-DIGEST_SHOWN = 8
+DIGEST_SHOWN = 6
 
 
 def differing_settings(runs: Mapping[str, Run]) -> pd.DataFrame:
@@ -28,15 +30,16 @@ def differing_settings(runs: Mapping[str, Run]) -> pd.DataFrame:
 
 def _settings(run: Run) -> Iterator[tuple[str, Any]]:
     """The config, with the data's own source in place of the run's copy, and digests of what a config cannot show."""
-    dump = {"mode": "json", "exclude": {"data": True, "training": {"workers"}}}
-    brief = dict(_flat(run.config.model_dump(exclude_defaults=True, **dump)))  # type: ignore[arg-type]
-    for key, value in _flat(run.config.model_dump(**dump)):  # type: ignore[arg-type]
-        yield key, brief.get(key, value)
+    dump = partial(run.config.model_dump, mode="json", exclude={"data": True, "training": {"workers"}})
+    brief = dict(_flat(dump(exclude_defaults=True)))
+    yield from ((key, brief.get(key, value)) for key, value in _flat(dump()))
     yield from _flat(run.manifest.get("source", {}), "data.")
-    digests = {"prices": run.manifest["fingerprint"], "code of": run.manifest.get("plugins", {})}
-    yield from ((key.replace(".", " "), digest[:DIGEST_SHOWN]) for key, digest in _flat(digests))
-    if "signals" in run.manifest:
-        yield "signals", run.manifest["signals"]["kind"]
+    digests = {
+        "prices": run.manifest["fingerprint"],
+        "signals": signals_digest(run),
+        "plugin": run.manifest.get("plugins"),
+    }
+    yield from ((key, f"sha256:{digest[:DIGEST_SHOWN]}") for key, digest in _flat(digests))
 
 
 def _flat(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -49,4 +52,4 @@ def _flat(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, An
 
 def _text(value: Any) -> str:
     flow: str = yaml.safe_dump([value], default_flow_style=True, sort_keys=False, allow_unicode=True, width=inf)
-    return flow.strip()[1:-1]
+    return value if isinstance(value, str) else flow.strip()[1:-1]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from finmlp.data.prices import Prices
 from finmlp.evaluation.significance import shared_dates, skew_allowance, spread_of_sum, t_statistic
@@ -109,7 +110,7 @@ def _against_har(run: Run, left_out: pd.DataFrame | None) -> Evidence:
     return Evidence(figures, gains)
 
 
-def _near(run: Run, marked: pd.DataFrame) -> Values:
+def _near(run: Run, marked: pd.DataFrame) -> NDArray[np.bool_]:
     """Which forecasts have a marked bar in their label, or among the bars that HAR reads."""
     prices, rows = run.prices, run.predictions
     ahead, behind = run.config.target.horizon + run.plan.execution.delay, max(HAR_WINDOWS)

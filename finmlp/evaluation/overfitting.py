@@ -24,7 +24,8 @@ def overfitting_probability(returns: Values, blocks: int = BLOCKS) -> float:
     def sharpe(chosen: Values) -> Values:
         count, total, squares = chosen @ moments
         spread = np.sqrt(np.maximum(squares * count - total**2, 0))
-        return np.divide(total, spread, out=np.zeros_like(total), where=spread > 0)
+        ratios: Values = total / np.where(spread > 0, spread, np.inf)
+        return ratios
 
     later = sharpe(1 - halves)
     best = np.take_along_axis(later, sharpe(halves).argmax(axis=1)[:, None], axis=1)

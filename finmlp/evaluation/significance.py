@@ -5,6 +5,7 @@ from math import isqrt, sqrt
 from statistics import NormalDist
 
 import numpy as np
+from numpy.typing import NDArray
 
 from finmlp.targets.trades import Values
 
@@ -61,7 +62,7 @@ def skew_allowance(gains: Values, overlap: int) -> float:
     return 1 + 0.75 * max(-float((sums**3).sum() / (sums @ sums) ** 1.5), 0.0) if sums.any() else 1.0
 
 
-def shared_dates(has_bar: Values) -> int:
+def shared_dates(has_bar: NDArray[np.bool_]) -> int:
     """How many dates apart two symbols can book the same move, through gaps or different hours of closing."""
     if has_bar.shape[1] < 2:
         return 0

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from finmlp.evaluation.sharpe import Track
 from finmlp.files import plain
 from finmlp.runs.run import Run
-from finmlp.targets.base import Target, column
+from finmlp.targets.base import Outputs, Target, column
 from finmlp.targets.classes import Classes
 from finmlp.targets.position import Position
 from finmlp.targets.trades import Values
@@ -104,7 +105,7 @@ def diebold_mariano(target: Target, rows: pd.DataFrame, baseline: str) -> dict[s
 @singledispatch
 def losses(target: Target, rows: pd.DataFrame, model: str) -> Values:
     """Each row's loss: by default the squared error, in units of trailing volatility."""
-    return np.asarray((rows["actual"] - rows[column(model)]) / rows["scale"]) ** 2
+    return np.asarray(((rows["actual"] - rows[column(model)]) / rows["scale"]) ** 2, float)
 
 
 @losses.register
@@ -123,7 +124,7 @@ def _forgone_profit(target: Position, rows: pd.DataFrame, model: str) -> Values:
     return -np.asarray(rows[column(model)] * rows["actual"] / rows["scale"], float)
 
 
-def calibration(happened: Values, probability: Values) -> dict[str, Any]:
+def calibration(happened: NDArray[np.bool_], probability: Outputs) -> dict[str, Any]:
     """For tenths of the rows by probability: what was `forecast`, what was `observed`, and how many `rows`.
 
     `error` is the mean gap between the two, and `brier` the mean squared error of single probabilities.

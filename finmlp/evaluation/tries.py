@@ -17,12 +17,17 @@ NO_EFFECT: dict[str, Any] = {"data": True, "evaluation": True, "training": {"wor
 def try_key(run: Run) -> str:
     """A digest that a repeat shares: of the prices, the settings, the plugins' code and any outside signals."""
     settings = run.config.model_dump(mode="json", exclude=NO_EFFECT)
-    made_from = [settings, run.manifest["fingerprint"], run.manifest.get("plugins")]
-    digest = hashlib.sha256(json.dumps(made_from, sort_keys=True).encode())
-    if run.signals:
-        digest.update(repr((run.signals.kind, list(run.signals.values.columns))).encode())
-        digest.update(pd.util.hash_pandas_object(run.signals.values).to_numpy().tobytes())
-    return digest.hexdigest()
+    made_from = [settings, run.manifest["fingerprint"], run.manifest.get("plugins"), signals_digest(run)]
+    return hashlib.sha256(json.dumps(made_from, sort_keys=True).encode()).hexdigest()
+
+
+def signals_digest(run: Run) -> str | None:
+    """A digest of the outside signals that a run traded, if it did."""
+    if not run.signals:
+        return None
+    kind, values = run.signals.kind, run.signals.values
+    rows = pd.util.hash_pandas_object(values).to_numpy()
+    return hashlib.sha256(repr((kind, list(values.columns))).encode() + rows.tobytes()).hexdigest()
 
 
 def tries_beside(run: Run) -> set[str]:

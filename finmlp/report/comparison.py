@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
+import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import NullLocator
 
 from finmlp.errors import RunError
 from finmlp.evaluation.comparison import COMPARISON_LABELS, Comparison
@@ -11,8 +13,9 @@ from finmlp.report import style
 from finmlp.report.layout import Bullets, Plot, Section, Table, write_page
 from finmlp.report.page import verdict_callout
 from finmlp.report.series import line, thinned, time_axis
-from finmlp.report.style import BLUE, COLOURS, GREY, GRID, ORANGE, WIDE, legend, new_figure, styled
+from finmlp.report.style import BLUE, COLOURS, GREY, ORANGE, WIDE, legend, new_figure, styled
 from finmlp.report.tables import frame_table
+from finmlp.report.trading_plots import LOGARITHMIC_ABOVE
 
 PAGE = "comparison.html"
 NAMED, MOST_DRAWN = 3, 40
@@ -49,13 +52,22 @@ def _sections(comparison: Comparison) -> list[Section]:
 def equities(comparison: Comparison) -> Figure:
     """Net equity on the common dates. The runs with the highest Sharpe ratios are named."""
     names = comparison.table.index[:MOST_DRAWN]
-    figure, axes = new_figure("Growth of 1, net of costs", WIDE, 3.5)
-    others = [line(axes, thinned(comparison.equity[name], 150), GRID, linewidth=1) for name in names[NAMED:]]
+    lowest, highest = comparison.equity[names].min(axis=None), comparison.equity[names].max(axis=None)
+    logarithmic = 0 < LOGARITHMIC_ABOVE * lowest < highest
+    figure, axes = new_figure("Net growth of 1" + (", on a log scale" if logarithmic else ""), WIDE, 3.5)
+    others = [
+        line(axes, thinned(comparison.equity[name], 150), GREY, linewidth=0.8, alpha=0.45) for name in names[NAMED:]
+    ]
     colours = [colour for colour in COLOURS if colour != GREY]
     named = [
         (line(axes, comparison.equity[name], colour), style.name(name, 12))
         for name, colour in zip(names[:NAMED], colours, strict=False)
     ]
+    if logarithmic:
+        axes.set_yscale("log")
+        axes.yaxis.set_minor_locator(NullLocator())
+        axes.set_yticks([float(f"{tick:.1g}") for tick in np.geomspace(lowest, highest, 6)])
+    axes.yaxis.set_major_formatter("{x:.5g}")
     style.zero_line(axes, 1)
     time_axis(axes, comparison.equity.index)
     legend(figure, [*named, *((other, "others") for other in others[:1])])

@@ -87,6 +87,7 @@ def test_a_label_that_is_said_to_be_known_too_soon_is_caught(ragged, monkeypatch
 def test_scaling_on_the_whole_sample_is_caught_in_the_forecasts(ragged, monkeypatch):
     fit = Scaling.fit
     monkeypatch.setattr(Scaling, "fit", lambda values, rows, *rest: fit(values, np.arange(len(values)), *rest))
-    found = finmlp.audit(SECTIONS, prices=ragged, cuts=[ragged.dates[700]])
+    config = SECTIONS | {"features": [{"returns": {"lags": 3}}], "model": {"hidden": []}}
+    found = finmlp.audit(config, prices=ragged, cuts=[ragged.dates[700]])
     assert not found.passed
     assert (found.leaks[0].stage, found.leaks[0].column) == ("forecasts", "forecast")
