@@ -80,5 +80,9 @@ class VariationalDense(keras.layers.Dense):  # type: ignore[misc]
         parts += [(self.bias, self.bias_doubt, self.prior)] if self.use_bias else []
         return [(mean, DOUBT_SPEED * doubt + math.log(STARTING_DOUBT), prior) for mean, doubt, prior in parts]
 
+    # Dense's own would leave out the deviations.
+    save_own_variables = keras.Layer.save_own_variables
+    load_own_variables = keras.Layer.load_own_variables
+
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "prior": self.prior, "kl_weight": self.kl_weight}

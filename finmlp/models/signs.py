@@ -3,7 +3,7 @@
 Each unit has a sign, which says whether it rises or falls as the monotone features move in their directions. A weight
 has the product of the signs at its two ends. Where a layer's units alternate in sign, a ReLU bends some paths up and
 others down, so a monotone network need not be convex. Where they all have one sign, the network is convex or concave.
-A moving average of such weights has the same signs, and a mean of such networks the same shape.
+A mean of such networks has the same shape.
 """
 
 from collections.abc import Sequence

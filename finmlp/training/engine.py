@@ -148,7 +148,9 @@ class Engine:
         # Keras hands over its weight average only by writing it into the model, so write the live weights back.
         live = [tf.identity(variable) for variable in trainable]
         optimizer.finalize_variable_values(trainable)
-        weights = tf.concat([tf.reshape(weight, [-1]) for weight in model.weights], axis=0)
+        # It averages each step's weights before it constrains them.
+        kept = [weight.constraint(weight) if weight.constraint else weight for weight in model.weights]
+        weights = tf.concat([tf.reshape(weight, [-1]) for weight in kept], axis=0)
         for variable, value in zip(trainable, live, strict=True):
             variable.assign(value)
         return weights, total

@@ -1,0 +1,198 @@
+from threading import Event
+
+import numpy as np
+import pytest
+
+import finmlp
+from finmlp.config.model import ModelConfig
+from finmlp.config.training import TrainingConfig
+from finmlp.models.backend import tf
+from finmlp.models.heads import HEADS
+from finmlp.training import replicas
+from finmlp.training.engine import Table
+from finmlp.training.fitting import Examples, fit_ensemble
+from finmlp.training.noise import drop
+from finmlp.training.rates import rates_of
+from finmlp.training.replicas import Design, borrow
+from finmlp.training.results import FoldResult
+from finmlp.training.scaling import Scaling
+from tests.models.fits import NAMES, fit, labels_for, outputs, table
+
+X = table()
+RANDOM_OUTPUT = {"initializer": "glorot_uniform"}
+AGAINST_KERAS = {
+    "adamw, penalties and batch normalisation": (
+        "return",
+        {"hidden": [{"units": 8, "l1": 0.01, "l2": 0.03, "normalization": "batch"}], "output": {"l2": 0.02}},
+        {"name": "adamw", "learning_rate": 0.01, "weight_decay": 0.3},
+    ),
+    "adam, cosine and layer normalisation": (
+        "signal",
+        {"hidden": [{"units": 8, "l1": 0.01, "normalization": "layer"}], "output": RANDOM_OUTPUT},
+        {"name": "adam", "learning_rate": 0.02, "schedule": {"kind": "cosine", "steps": 4}},
+    ),
+    "nesterov, exponential and clipping": (
+        "direction",
+        {"hidden": []},
+        {
+            "name": "sgd",
+            "learning_rate": 0.3,
+            "momentum": 0.9,
+            "nesterov": True,
+            "clip_norm": 0.05,
+            "schedule": {"kind": "exponential", "steps": 4},
+        },
+    ),
+    "rmsprop, linear and decay": (
+        "volatility",
+        {"hidden": []},
+        {"name": "rmsprop", "momentum": 0.5, "weight_decay": 0.5, "schedule": {"kind": "linear", "steps": 4}},
+    ),
+}
+
+
+def flat(model):
+    return np.concatenate([weight.ravel() for weight in model.get_weights()])
+
+
+def engine_steps(kind, model, optimizer, start, batches, averaging=0, salt=0, sparsity=0):
+    data = Table(X, labels_for(kind, X[:, 0]), Scaling.fit(X, np.arange(len(X))))
+    model = ModelConfig(**model)
+    training = TrainingConfig(optimizer=optimizer, averaging=averaging, batch_size=64, sparsity=sparsity)
+    with borrow(Design.of(model, HEADS[kind], training, (0,) * 4, data.labels.shape[1])) as engine:
+        engine.rates.set(rates_of(model, training.optimizer, sparsity, 100))
+        engine.start(start, salt)
+        return [engine.train(data, part)[0] for part in batches][-1]
+
+
+def keras_steps(network, kind, batches):
+    """The weights after each step."""
+    network.run_eagerly = True
+    scaled, labels = Scaling.fit(X, np.arange(len(X))).apply(X), labels_for(kind, X[:, 0])
+    for rows in batches:
+        network.train_on_batch(scaled[rows], labels[rows])
+        yield flat(network)
+
+
+@pytest.mark.parametrize(("kind", "model", "optimizer"), AGAINST_KERAS.values(), ids=AGAINST_KERAS)
+def test_weights_match_train_on_batch(kind, model, optimizer):
+    network, batches = finmlp.build_model(model, 4, kind, optimizer), np.arange(6 * 64).reshape(6, 64)
+    start = flat(network)
+    *_, expected = keras_steps(network, kind, batches)
+    assert np.abs(expected - start).max() > 0.005
+    assert engine_steps(kind, model, optimizer, start, np.split(batches, 2)) == pytest.approx(expected, abs=1e-5)
+
+
+def test_averaging_forecasts_with_the_moving_average_and_trains_on_from_the_live_weights():
+    network, batches = finmlp.build_model({}, 4), np.arange(6 * 64).reshape(6, 64)
+    start = flat(network)
+    average, *later = keras_steps(network, "return", batches)
+    for weights in later:
+        average = 0.99 * average + 0.01 * weights
+    assert engine_steps("return", {}, "adamw", start, np.split(batches, 3), 0.99) == pytest.approx(average, abs=1e-6)
+
+
+@pytest.mark.parametrize("rate", [0.1, 0.5, 0.9])
+def test_dropout_drops_its_share_of_independent_units_and_keeps_the_mean(rate):
+    first, again, second = (drop(tf.ones((512, 128)), rate, tf.constant(key, tf.uint32)).numpy() for key in (7, 7, 8))
+    assert (first == 0).mean() == pytest.approx(rate, abs=0.01)
+    assert np.unique(first) == pytest.approx([0, 1 / (1 - rate)])
+    assert (first == again).all()
+    for one, other in ((first, second), (first[1:], first[:-1]), (first[:, 1:], first[:, :-1])):
+        assert abs(np.corrcoef(one.ravel(), other.ravel())[0, 1]) < 0.02
+
+
+def test_the_engine_drops_at_the_rate_that_is_set_with_a_new_mask_each_step():
+    def moved(rate, steps, salt=0):
+        """Under plain descent on copies of one row, the output weight of a unit moves if any copy keeps the unit."""
+        model = {"hidden": [{"units": 2_000, "activation": "sigmoid", "dropout": rate}]}
+        start, rule = np.zeros(6 * 2_000 + 1, np.float32), {"name": "sgd", "learning_rate": 1e-7}
+        return engine_steps("return", model, rule, start, [np.zeros((steps, 64), int)], salt=salt)[-2_001:-1] != 0
+
+    assert (~moved(0.99, 1)).mean() == pytest.approx(0.99**64, abs=0.04)
+    assert (~moved(0.98, 1)).mean() == pytest.approx(0.98**64, abs=0.04)
+    assert (~moved(0.99, 2)).mean() == pytest.approx(0.99**128, abs=0.04)
+    assert (moved(0.99, 1) == moved(0.99, 1)).all()
+    assert (moved(0.99, 1) != moved(0.99, 1, salt=1)).mean() > 0.4
+
+
+def test_sparsity_shortens_the_weights_of_each_input_by_the_same_length():
+    kernel = np.random.default_rng(0).normal(size=(4, 2)).astype(np.float32)
+    # With the output at zero, only the penalty moves the first layer.
+    start, rule = np.r_[kernel.ravel(), np.zeros(5, np.float32)], {"name": "sgd", "learning_rate": 0.1}
+    after = engine_steps("return", {"hidden": [2]}, rule, start, [np.zeros((1, 64), int)], sparsity=3)
+    step = 0.1 * 3 / np.sqrt(100) * kernel / np.linalg.norm(kernel, axis=1, keepdims=True)
+    assert after[:8] == pytest.approx((kernel - step).ravel(), abs=1e-6)
+
+
+def test_other_rates_share_an_engine_and_leave_no_trace_in_it(monkeypatch):
+    def weights(rate):
+        optimizer = {"learning_rate": rate, "weight_decay": 10 * rate}
+        return fit(X, X[:, 0], optimizer=optimizer, epochs=2).weights
+
+    first = weights(0.002)
+    monkeypatch.setattr(replicas, "_build", None)
+    assert not np.allclose(weights(0.02), first)
+    assert (weights(0.002) == first).all()
+
+
+def test_the_best_weights_are_kept_when_patience_never_runs_out():
+    features = X[:200]
+    labels = features[:, 0] + 2 * np.random.default_rng(3).normal(size=200)
+    ensemble = fit(features, labels, patience=10_000, epochs=600, optimizer={"learning_rate": 0.005})
+    _, steps, _, losses = ensemble.curves.T
+    assert steps[-1] == 600 * 3
+    assert losses.min() < 0.9 * losses[-1]
+    assert np.mean((outputs(ensemble, features)[160:, 0] - labels[160:]) ** 2) == pytest.approx(losses.min(), rel=1e-5)
+
+
+def test_patience_stops_a_fit_that_many_checks_after_its_best():
+    losses = fit(X, np.random.default_rng(3).normal(size=len(X)), patience=4).curves[:, 3]
+    assert len(losses) == losses.argmin() + 1 + 4
+
+
+@pytest.mark.parametrize(("kind", "weights"), [("direction", "balanced"), ("signal", (1, 3, 10))])
+def test_class_weights_leave_probabilities_calibrated(kind, weights):
+    features, classes = table(20_000), len(HEADS[kind].classes)
+    odds = np.exp(np.arange(classes) * (np.tanh(features[:, :1]) - 1.5))
+    truth = odds / odds.sum(axis=1, keepdims=True)
+    drawn = (np.random.default_rng(4).random((len(truth), 1)) > truth.cumsum(axis=1)).sum(axis=1)
+    labels = drawn if kind == "direction" else np.eye(3)[drawn]
+    plain, weighted = (outputs(fit(features, labels, kind, class_weight=each), features) for each in (None, weights))
+    assert not np.allclose(plain, weighted, atol=1e-3)
+    assert np.abs(weighted - truth[:, -weighted.shape[1] :]).mean() < 0.015
+
+
+@pytest.mark.parametrize("weights", [None, "balanced"])
+def test_a_class_that_never_occurs_keeps_its_column_and_a_probability_near_zero(weights):
+    probabilities = outputs(fit(X, np.eye(3)[2 * (X[:, 0] > 0)], "signal", class_weight=weights, epochs=20), X)
+    assert probabilities.sum(axis=1) == pytest.approx(1, abs=1e-6)
+    assert 0 < probabilities[:, 1].max() < 0.01
+    assert ((probabilities[:, 2] > 0.5) == (X[:, 0] > 0)).mean() > 0.95
+
+
+def test_outputs_and_loss_cover_more_rows_than_the_buffers_hold():
+    ensemble, features = fit(X, X[:, 0], epochs=3, ensemble=2), table(70_001)
+    whole, examples = outputs(ensemble, features), Examples(features, features[:, :1], NAMES, HEADS["return"])
+    assert (whole[-3:] == outputs(ensemble, features[-3:])).all()
+    assert ensemble.loss(examples, np.arange(70_001)) == pytest.approx(np.mean((whole - features[:, :1]) ** 2), 1e-4)
+    assert outputs(ensemble, features[:0]).shape == (0, 1)
+
+
+def test_a_diverging_fit_names_the_learning_rate():
+    with pytest.raises(finmlp.TrainingError, match=r"diverged.*learning_rate \(now 1000\)"):
+        fit(X, X[:, 0], optimizer={"learning_rate": 1_000})
+
+
+def test_a_fit_can_be_stopped():
+    stop, rows = Event(), np.arange(len(X))
+    stop.set()
+    examples, training = Examples(X, X[:, :1].copy(), NAMES, HEADS["return"]), TrainingConfig(batch_size=64)
+    with pytest.raises(InterruptedError):
+        fit_ensemble(examples, rows, [(rows, rows)], ModelConfig(), training, [0], stop)
+
+
+def test_a_fold_result_keeps_what_a_search_chose(tmp_path):
+    chosen = {"model.hidden": [8, 4], "training.optimizer.learning_rate": 0.01, "model.loss": None}
+    FoldResult(Scaling.fit(X, np.arange(9)), X, X, {"mlp": X}, chosen).save(tmp_path / "fold.npz")
+    assert FoldResult.load(tmp_path / "fold.npz").chosen == chosen
