@@ -63,6 +63,11 @@ def borrow(design: Design) -> Iterator[Engine]:
             idle.append(engine)
 
 
+def forget_engines() -> None:
+    """Drop every compilation, as a benchmark must to time a first fit."""
+    _idle_engines.cache_clear()
+
+
 @lru_cache(KEPT_DESIGNS)
 def _idle_engines(design: Design) -> list[Engine]:
     return []
