@@ -19,10 +19,10 @@ def differing_settings(runs: Mapping[str, Run]) -> pd.DataFrame:
     """A row for each run and a column for each key whose values are not all the same, as text."""
     settings = {name: dict(_settings(run)) for name, run in runs.items()}
     # A feature list is long, so it is shown without the entries that every run has.
-    features = [each.get("features") or [] for each in settings.values()]
+    features = [each.pop("features", []) for each in settings.values()]
     shared = [entry for entry in features[0] if all(entry in others for others in features)]
     for each, own in zip(settings.values(), features, strict=True):
-        each["features"] = [entry for entry in own if entry not in shared]
+        each["extra features" if shared else "features"] = [entry for entry in own if entry not in shared]
     texts = [{key: _text(value) for key, value in each.items()} for each in settings.values()]
     table = pd.DataFrame(texts, list(runs)).fillna(ABSENT)
     return table.loc[:, table.nunique() > 1]

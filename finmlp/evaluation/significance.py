@@ -58,8 +58,11 @@ def skew_allowance(gains: Values, overlap: int) -> float:
 
     It is the Cornish-Fisher term for a studentised mean, (2t² + 1) / 6t times the mean's skew, at t = 2.
     """
-    sums = np.convolve(gains - gains.mean(), np.ones(overlap + 1))[:: overlap + 1] if len(gains) else gains
-    return 1 + 0.75 * max(-float((sums**3).sum() / (sums @ sums) ** 1.5), 0.0) if sums.any() else 1.0
+    if len(gains) < 2 or not gains.std():
+        return 1.0
+    sums = np.convolve(gains - gains.mean(), np.ones(overlap + 1))
+    skew = float((sums**3).sum() / (sums @ sums) ** 1.5) * sqrt(overlap + 1)  # Each date is in so many of the sums.
+    return 1 + 0.75 * max(-skew, 0.0)
 
 
 def shared_dates(has_bar: NDArray[np.bool_]) -> int:
