@@ -15,7 +15,8 @@ from finmlp.errors import ConfigError, RunError, listing, suggestion
 from finmlp.files import plain, replacing, write_json
 from finmlp.models.factory import load_model
 from finmlp.models.heads import HEADS
-from finmlp.runs.run import MODEL, Run, load_trained
+from finmlp.runs.run import MODEL, Run
+from finmlp.runs.trained import load_trained
 
 FORMATS = {"keras": (), "onnx": ("onnx", "onnxruntime", "tf2onnx")}
 """Each format, named as its file's suffix, with the packages that it needs."""

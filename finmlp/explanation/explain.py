@@ -11,7 +11,8 @@ from finmlp.config.section import Count, Section, validate
 from finmlp.errors import RunError
 from finmlp.explanation.result import Explanation
 from finmlp.progress import progress_bar
-from finmlp.runs.run import Run, load_trained
+from finmlp.runs.run import Run
+from finmlp.runs.trained import load_trained
 
 SHORTEST = 0.1
 FOLDS = (3, 20)

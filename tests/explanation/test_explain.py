@@ -26,7 +26,7 @@ def test_sensitivities_are_the_slopes_of_the_last_folds_own_forecasts(kind, trai
     run = trained(kind)
     found, fold = finmlp.explain(run, folds=1), run.predictions["fold"].max()
     tested = run.predictions[run.predictions["fold"] == fold].set_index(["date", "symbol"])
-    rows, result = finmlp.build_features(run.prices).loc[tested.index], run.fold_result(fold)
+    rows, result = finmlp.build_features(run.prices, run.config.features).loc[tested.index], run.fold_result(fold)
     model, weights = build_ensemble(run.config.model, kind, result), [-1, 0, 1] if kind == "signal" else [1]
     features = found.features.set_index("feature")
     for name in features["size"].nlargest(2).index:
@@ -111,6 +111,15 @@ def test_a_fold_that_no_longer_gives_its_forecasts_is_refused(own_run):
     result.save(own_run / "folds" / "2.npz")
     with pytest.raises(finmlp.RunError, match="no longer gives the forecasts"):
         finmlp.explain(own_run, folds=1)
+
+
+def test_a_backtest_of_outside_signals_has_nothing_to_explain_or_export(trained, tmp_path, cli):
+    closes = trained("return").prices.close
+    closes.to_csv(tmp_path / "prices.csv")
+    (closes * 0 + 0.25).to_csv(tmp_path / "weights.csv")
+    files = ["--signals", tmp_path / "weights.csv", "--prices", tmp_path / "prices.csv", "--kind", "weights"]
+    assert cli("backtest", *files, "--out", tmp_path / "run", "--no-report").code == 0
+    assert all("has no model" in cli(command, tmp_path / "run").err for command in ("explain", "export"))
 
 
 @pytest.mark.parametrize(("option", "value"), [("--rows", 5), ("--folds", 0), ("--seed", -1)])
