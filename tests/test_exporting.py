@@ -71,7 +71,7 @@ def test_onnx_matches_keras_and_its_guide_gives_the_forecast(kind, trained, tmp_
 def test_every_sort_of_network_is_exported_as_stock_layers_and_explained(network, small_config, tmp_path):
     sections = {"model": NETWORKS[network], "target": {"relative": "rank"}, "walk_forward": {"train": 700, "test": 200}}
     run = finmlp.train(
-        small_config(**sections, training={"ensemble": 2, "epochs": 3, "patience": None}),
+        small_config(**sections, training={"ensemble": 2, "epochs": 3, "patience": None, "workers": 1}),
         tmp_path / "run",
         report=False,
     )

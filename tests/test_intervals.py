@@ -1,5 +1,6 @@
 import json
 import logging
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -96,9 +97,17 @@ def test_volatility_is_bounded_in_multiples_of_its_forecast(trained):
     assert interval_scores(rows)["coverage"] == pytest.approx(0.8, abs=0.03)
 
 
-def test_a_run_scores_its_intervals_and_predict_carries_them_on(small_config, tmp_path, cli):
-    config = small_config(target={"interval": 0.9}, walk_forward={"train": 400, "test": 250})
-    whole = finmlp.train(config, tmp_path / "whole", report=False)
+@pytest.fixture(scope="module")
+def config(small_config):
+    return small_config(target={"interval": 0.9}, walk_forward={"train": 400, "test": 250})
+
+
+@pytest.fixture(scope="module")
+def whole(config, tmp_path_factory):
+    return finmlp.train(config, tmp_path_factory.mktemp("intervals") / "run", report=False)
+
+
+def test_a_run_scores_its_intervals_and_predict_carries_them_on(config, whole, tmp_path, cli):
     rows = whole.predictions.dropna()
     held = ((rows["lower"] <= rows["actual"]) & (rows["actual"] <= rows["upper"])).mean()
     assert whole.metrics["forecast"]["mlp"]["coverage"] == pytest.approx(held)
@@ -129,12 +138,12 @@ def test_an_interval_that_cannot_be_is_a_config_error(target, small_config):
         finmlp.load_config(small_config(target=target))
 
 
-def test_the_coverage_script_prints_a_line_for_each_file(tmp_path, capsys):
-    days = pd.bdate_range("2002-01-01", "2009-01-31", name="date")
-    close = np.exp(np.random.default_rng(0).normal(0, 0.01, len(days)).cumsum())
-    pd.Series(close, days, name="close").to_csv(tmp_path / "walk.csv")
-    interval_coverage.main([str(tmp_path / "walk.csv"), str(tmp_path / "absent.csv"), "--out", str(tmp_path)])
-    *_, walk, absent = (line.strip("| ").split(" | ") for line in capsys.readouterr().out.splitlines())
-    scored = finmlp.load_run(tmp_path / "walk-return").metrics["forecast"]["mlp"]["coverage"]
-    assert (walk[0], walk[1], walk[3]) == ("walk", f"{scored:.1%}", "-")
+def test_the_coverage_script_prints_a_line_for_each_file(whole, tmp_path, capsys, monkeypatch):
+    for kind in interval_coverage.HORIZONS:
+        shutil.copytree(whole.path, tmp_path / f"done-{kind}")
+    monkeypatch.setattr(interval_coverage, "YEARS", (2003, 2020))
+    interval_coverage.main(["done.csv", str(tmp_path / "absent.csv"), "--out", str(tmp_path)])
+    *_, done, absent = (line.strip("| ").split(" | ") for line in capsys.readouterr().out.splitlines())
+    held = whole.predictions.dropna().set_index("date").eval("lower <= actual <= upper")
+    assert done[:4] == ["done", f"{held.mean():.1%}", f"{held['2003'].mean():.1%}", "-"]
     assert absent[1].startswith("refused")

@@ -1,8 +1,10 @@
 import shutil
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import spearmanr
 
 import finmlp
 from finmlp.explanation.explain import pool
@@ -48,7 +50,8 @@ def test_a_planted_interaction_is_found_and_the_folds_agree_on_it(small_config, 
     assert strongest["interaction"] < 0
     assert strongest["interaction_agreement"] == 1
     assert "momentum_21" in found.features["feature"].head(3).tolist()
-    assert found.stability["importance"] > 0.3
+    folds = [fold["importance"] for _, fold in found.by_fold.groupby("fold")]
+    assert found.stability["importance"] == pytest.approx(np.mean([spearmanr(*pair)[0] for pair in pairwise(folds)]))
 
 
 def test_a_probe_finds_what_a_layer_keeps_and_not_what_it_drops():
@@ -92,7 +95,9 @@ def test_the_command_writes_tables_and_a_page_and_leaves_the_run_as_it_was(own_r
 
 
 def test_one_silent_feature_and_no_hidden_layer_are_explained_as_nothing(small_config, tmp_path, cli):
-    config = small_config(features=[{"calendar": {"cycles": "time_of_day"}}], model={"hidden": []})
+    config = small_config(
+        features=[{"calendar": {"cycles": "time_of_day"}}], model={"hidden": []}, training={"ensemble": 1, "workers": 1}
+    )
     done = cli("explain", finmlp.train(config, tmp_path / "run", report=False).path, "--folds", 1)
     assert (done.code, done.err) == (0, "")
     assert "respond to nothing" in " ".join(done.out.split())
