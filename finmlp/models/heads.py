@@ -84,7 +84,8 @@ def bounded(outputs: Any, bounds: Bounds | None, ops: Any) -> Any:
 
 def one_hot(labels: Floats) -> Floats:
     """Class labels with a column for each class, also where a sigmoid's have just one."""
-    return np.hstack([1 - labels, labels]) if labels.shape[1] == 1 else labels
+    columns: Floats = np.hstack([1 - labels, labels]) if labels.shape[1] == 1 else labels
+    return columns
 
 
 def class_shares(labels: Floats) -> Floats:

@@ -36,6 +36,8 @@ class Examples:
     head: Head
     sequence: NDArray[np.int64] | None = None
     """For a loss that needs consecutive dates: each row's place in the order that batches keep."""
+    overlap: int = 1
+    """How many rows' labels share each outcome. A Bayesian network counts that many rows as one."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ class Ensemble:
         """Networks x rows x units: the outputs on `rows` of `features`."""
         return _outputs(self.design, self.weights, features, self.scaling, rows)
 
-    def combine(self, each: Floats) -> Forecast:
+    def combine(self, each: NDArray[np.floating]) -> Forecast:
         """The forecast that the networks' outputs make. Needs no engine."""
         spread = self.design.head.spread(each) if self.design.model.bayesian else None
         return Forecast(bounded(each.mean(axis=0, dtype=float), self.bounds, np), spread)
@@ -129,7 +131,7 @@ class EnsembleFit:
             member = fitting.fit(fitted, held_out, seeds)
             weights = member.weights[None]
             if model.bayesian:
-                engine.rates.set(rates)
+                engine.rates.set({"kl_weight": rates["kl_weight"] * examples.overlap})
                 member = fitting.fit(fitted, held_out, seeds, after=member)
                 weights = drawn_networks(engine, member.weights, model.bayesian.draws / training.ensemble, seed)
         outputs = _outputs(self._design, weights, examples.features, self.scaling, forecast_rows)

@@ -27,10 +27,10 @@ def labels_for(kind, score, seed=1):
     return labels.reshape(len(score), -1).astype(np.float32)
 
 
-def fit(features, labels, kind="return", model=None, seed=0, **training):
+def fit(features, labels, kind="return", model=None, seed=0, overlap=1, **training):
     """One member by default, stopped early on the last fifth of the rows."""
     rows = np.arange(len(features))
-    examples = Examples(features, labels.reshape(len(rows), -1).astype(np.float32), NAMES, HEADS[kind])
+    examples = Examples(features, labels.reshape(len(rows), -1).astype(np.float32), NAMES, HEADS[kind], None, overlap)
     settings = TrainingConfig.model_validate({"ensemble": 1, "batch_size": 64} | training)
     splits = [np.split(rows, [len(rows) * 4 // 5])]
     return fit_ensemble(examples, rows, splits, ModelConfig.model_validate(model), settings, [seed])

@@ -16,11 +16,12 @@ def forecast(ensemble, rows):
     return ensemble.combine(ensemble.each(rows, np.arange(len(rows))))
 
 
-@pytest.mark.parametrize(("n_rows", "noise"), [(400, 1.0), (4_000, 0.3)])
-def test_the_spread_of_a_linear_network_is_that_of_least_squares(n_rows, noise):
+@pytest.mark.parametrize(("n_rows", "noise", "copies"), [(400, 1.0, 1), (4_000, 0.3, 1), (400, 1.0, 9)])
+def test_the_spread_of_a_linear_network_is_that_of_least_squares(n_rows, noise, copies):
     features = X[:n_rows]
     labels = features[:, 0] + noise * np.random.default_rng(1).normal(size=n_rows)
-    ensemble = fit(features, labels, model=LINEAR, patience=None, sparsity=0, epochs=200_000 // n_rows)
+    training = {"patience": None, "sparsity": 0, "epochs": 200_000 // (n_rows * copies)}
+    ensemble = fit(features.repeat(copies, axis=0), labels.repeat(copies), model=LINEAR, overlap=copies, **training)
     design = np.c_[ensemble.scaling.apply(features), np.ones(n_rows)]
     slopes, (residual,), *_ = np.linalg.lstsq(design, labels)
     error = np.sqrt(residual / n_rows * np.diag(design[:200] @ np.linalg.inv(design.T @ design) @ design[:200].T))

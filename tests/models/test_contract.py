@@ -40,7 +40,8 @@ def reopened(model, path):
 @pytest.mark.parametrize(("kind", "model", "optimizer"), list(cases()))
 def test_every_option_trains_on_the_engine_and_survives_saving(kind, model, optimizer, tmp_path):
     labels = labels_for(kind, X[:, 0])
-    still, moved = (fit(X, labels, kind, model, optimizer=optimizer, patience=None, epochs=epochs) for epochs in (1, 9))
+    settings = {"optimizer": optimizer, "patience": None, "averaging": 0, "sparsity": 0}
+    still, moved = (fit(X, labels, kind, model, epochs=epochs, **settings) for epochs in (1, 9))
     assert not np.allclose(still.weights, moved.weights)
     saved = reopened(as_keras(moved, kind, model), tmp_path / "ensemble.keras")
     assert saved(X).numpy() == pytest.approx(outputs(moved, X), abs=1e-5)

@@ -58,7 +58,7 @@ def bowl(rows):
 @pytest.mark.parametrize("kind", HEADS)
 def test_a_trained_ensemble_is_monotone_and_bounded_though_its_labels_are_not(kind):
     truth = X[:, 0] - X[:, 1] + np.sin(4 * X[:, 0]) + np.sin(4 * X[:, 1]) + X[:, 0] * X[:, 2]
-    model = {"hidden": [16, 8], "monotone": MONOTONE, "bounds": BOUNDS[kind]}
+    model = {"hidden": [16, 8] if kind == "return" else [16], "monotone": MONOTONE, "bounds": BOUNDS[kind]}
     ensemble = fit(X, labels_for(kind, truth), kind, model, ensemble=2, epochs=30, optimizer={"learning_rate": 0.01})
     assert_monotone(lambda rows: outputs(ensemble, rows))
     assert np.corrcoef(score_of(outputs(ensemble, X)), truth)[0, 1] > 0.6

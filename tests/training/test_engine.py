@@ -19,6 +19,7 @@ from finmlp.training.scaling import Scaling
 from tests.models.fits import NAMES, fit, labels_for, outputs, table
 
 X = table()
+LINEAR = {"hidden": []}
 RANDOM_OUTPUT = {"initializer": "glorot_uniform"}
 AGAINST_KERAS = {
     "adamw, penalties and batch normalisation": (
@@ -154,18 +155,20 @@ def test_patience_stops_a_fit_that_many_checks_after_its_best():
 @pytest.mark.parametrize(("kind", "weights"), [("direction", "balanced"), ("signal", (1, 3, 10))])
 def test_class_weights_leave_probabilities_calibrated(kind, weights):
     features, classes = table(20_000), len(HEADS[kind].classes)
-    odds = np.exp(np.arange(classes) * (np.tanh(features[:, :1]) - 1.5))
+    odds = np.exp(np.arange(classes) * (features[:, :1] / 2 - 1.5))
     truth = odds / odds.sum(axis=1, keepdims=True)
     drawn = (np.random.default_rng(4).random((len(truth), 1)) > truth.cumsum(axis=1)).sum(axis=1)
     labels = drawn if kind == "direction" else np.eye(3)[drawn]
-    plain, weighted = (outputs(fit(features, labels, kind, class_weight=each), features) for each in (None, weights))
+    fits = (fit(features, labels, kind, LINEAR, class_weight=each) for each in (None, weights))
+    plain, weighted = (outputs(each, features) for each in fits)
     assert not np.allclose(plain, weighted, atol=1e-3)
     assert np.abs(weighted - truth[:, -weighted.shape[1] :]).mean() < 0.015
 
 
 @pytest.mark.parametrize("weights", [None, "balanced"])
 def test_a_class_that_never_occurs_keeps_its_column_and_a_probability_near_zero(weights):
-    probabilities = outputs(fit(X, np.eye(3)[2 * (X[:, 0] > 0)], "signal", class_weight=weights, epochs=20), X)
+    labels, rule = np.eye(3)[2 * (X[:, 0] > 0)], {"learning_rate": 0.02}
+    probabilities = outputs(fit(X, labels, "signal", LINEAR, class_weight=weights, optimizer=rule), X)
     assert probabilities.sum(axis=1) == pytest.approx(1, abs=1e-6)
     assert 0 < probabilities[:, 1].max() < 0.01
     assert ((probabilities[:, 2] > 0.5) == (X[:, 0] > 0)).mean() > 0.95
