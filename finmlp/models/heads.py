@@ -84,14 +84,13 @@ def bounded(outputs: Any, bounds: Bounds | None, ops: Any) -> Any:
 
 def one_hot(labels: Floats) -> Floats:
     """Class labels with a column for each class, also where a sigmoid's have just one."""
-    columns: Floats = np.hstack([1 - labels, labels]) if labels.shape[1] == 1 else labels
-    return columns
+    return np.hstack([1 - labels, labels]) if labels.shape[1] == 1 else labels
 
 
 def class_shares(labels: Floats) -> Floats:
     """Each class's share of the labels, counting half a row more of each, so that none is impossible."""
     counts: Floats = one_hot(labels).sum(axis=0, dtype=float) + 0.5
-    return counts / counts.sum()
+    return counts / float(counts.sum())
 
 
 def _average(labels: Floats) -> Floats:
