@@ -1,5 +1,5 @@
 """`python -m finmlp` is the `finmlp` command."""
 
-from finmlp.cli.main import main
+from finmlp.cli.main import program
 
-main()
+program()

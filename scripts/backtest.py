@@ -1,8 +1,6 @@
 """`finmlp backtest` as a script. It takes the same arguments."""
 
-import sys
-
-from finmlp.cli.main import main
+from finmlp.cli.main import program
 
 if __name__ == "__main__":
-    main(["backtest", *sys.argv[1:]])
+    program("backtest")

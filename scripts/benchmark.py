@@ -17,10 +17,10 @@ def _row(timing: Timing) -> dict[str, str]:
     ratio = timing.peer_seconds / timing.seconds
     return {
         "work": timing.work,
-        "finmlp, s": _figure(timing.seconds),
+        "finmlp": f"{_figure(timing.seconds)} {timing.unit}",
         "beside": timing.peer,
-        "its time, s": _figure(timing.peer_seconds),
-        "times as fast": _figure(ratio),
+        "which takes": f"{_figure(timing.peer_seconds)} {timing.unit}",
+        "ratio": _figure(ratio),
         "goal": _figure(timing.goal) + ("" if ratio >= timing.goal else ", **missed**"),
     }
 

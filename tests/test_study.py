@@ -1,5 +1,6 @@
 """What the whole flow learns, and what it must not."""
 
+import mmap
 from pathlib import Path
 
 import numpy as np
@@ -95,3 +96,14 @@ def test_every_example_config_has_folds_to_train(path):
     prices = finmlp.synthetic_market(symbols=3, bars=9_000).prices if path.parent.name == "papers" else None
     dates = ["data.start=null", "data.end=null"] if prices else []
     assert len(prepare(path, prices, dates).folds) > 2
+
+
+@pytest.mark.skipif(not Path("/proc/self/statm").exists(), reason="reads Linux's count of resident pages")
+def test_memory_is_flat_over_500_fits(small_config):
+    def megabytes_after(fits):
+        plan = prepare(small_config(training={"ensemble": fits, "epochs": 1}))
+        fit_folds(plan.work, plan.folds[:1])
+        return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE / 1e6
+
+    before = megabytes_after(50)
+    assert megabytes_after(500) - before < 30

@@ -1,14 +1,23 @@
 """The `finmlp` command. Each subcommand imports what it needs when it runs, so that help is instant."""
 
+import atexit
+import gc
 import logging
 import sys
 from collections.abc import Sequence
-from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
+from finmlp.cli.audit import audit
+from finmlp.cli.backtest import backtest
+from finmlp.cli.compare import compare
+from finmlp.cli.data import data
+from finmlp.cli.explain import explain
+from finmlp.cli.export import export
+from finmlp.cli.init import init
+from finmlp.cli.predict import predict
 from finmlp.cli.terminal import err
+from finmlp.cli.train import train
 from finmlp.errors import FinmlpError
 
 app = typer.Typer(
@@ -17,9 +26,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for name in ("train", "backtest", "predict", "data", "audit", "compare", "explain", "export", "init"):
-    if find_spec(f"finmlp.cli.{name}"):
-        app.command()(getattr(import_module(f"finmlp.cli.{name}"), name))
+for command in (train, backtest, predict, data, audit, compare, explain, export, init):
+    app.command()(command)
 
 
 class _Notices(logging.Handler):
@@ -37,3 +45,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except FinmlpError as error:
         err.print(f"error: {error}")
         sys.exit(2)
+
+
+def program(*first: str) -> None:
+    """Run the command line as a process of its own, with `first` before its arguments."""
+    # Imports make a million objects that stay. Searching them for garbage takes a good part of a short command.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    main([*first, *sys.argv[1:]])

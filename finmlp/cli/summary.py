@@ -47,7 +47,10 @@ def _print_scores(run: Run) -> None:
     shown = {key: each for key, each in SCORE_LABELS.items() if models["mlp"].get(key) is not None}
     print_table(
         ["", *models],
-        ([label, *(number(scores[key], style) for scores in models.values())] for key, (label, style) in shown.items()),
+        (
+            [label, *(number(scores.get(key), style) for scores in models.values())]
+            for key, (label, style) in shown.items()
+        ),
     )
     if confusion := models["mlp"].get("confusion"):
         classes = HEADS[target.kind].classes

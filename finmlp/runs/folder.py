@@ -148,6 +148,8 @@ def _publish(folder: Path, manifest: dict[str, Any]) -> None:
     for name in (*names, MANIFEST):
         (work / name).replace(folder / name)
     shutil.rmtree(work)
+    if replaced and (kept := sorted({path.name for path in folder.iterdir()} - {*names, MANIFEST, *_CLUTTER})):
+        log.warning(f"{folder} still has {listing(kept, 5)}, from the time of the run that was replaced.")
 
 
 @contextmanager
