@@ -79,7 +79,7 @@ def backtest_signal_file(
     config = load_config(settings)
     loaded = load_data(config.data, config.fill, prices)
     plan = Plan(settled(config, loaded), loaded)
-    read = read_signals(signals, loaded, plan.execution, kind, **reading.model_dump())
+    read = read_signals(signals, loaded, plan.execution, kind, reading=reading)
     manifest = new_manifest(loaded, signals={"kind": read.kind, "notes": read.notes})
     name = Path(signals).stem if isinstance(signals, str | Path) else "signals"
     folder = Path(out).expanduser() if out else new_folder(Path("runs"), name)

@@ -6,6 +6,7 @@ from typing import Any
 
 from finmlp.cli.terminal import out, print_table
 from finmlp.report.numbers import PERFORMANCE_LABELS, number
+from finmlp.trading.notes import counted
 
 WIDTH = 80
 
@@ -13,7 +14,7 @@ WIDTH = 80
 def print_performance(metrics: Mapping[str, Any], notes: Sequence[str]) -> None:
     """Print a result's `metrics`, fresh or read back from JSON, as net, gross and benchmark columns; then `notes`."""
     columns = [metrics, metrics["gross"], metrics["benchmark"]]
-    out.print(f"Backtest: {metrics['start']} to {metrics['end']}, {metrics['bars']:,} bars")
+    out.print(f"Backtest: {metrics['start']} to {metrics['end']}, {counted(metrics['bars'], 'bar')}")
     print_table(
         ["", "net", "gross", metrics["benchmark"]["name"][:24]],
         (

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from finmlp.config.backtest import BacktestConfig
+from finmlp.config.data import Reading
 from finmlp.config.section import Count, Section, validate
 from finmlp.data.loading import PriceSource, load_prices
 from finmlp.data.prices import Prices
-from finmlp.errors import ConfigError
+from finmlp.errors import ConfigError, DataError
 from finmlp.execution import Execution, Fill
 from finmlp.trading.limits import rebalancing_dates
 from finmlp.trading.plans import PLANNERS
@@ -51,12 +52,30 @@ def backtest(
     rules = validate(BacktestConfig, settings)
     if rules.volatility_run is not None:
         raise ConfigError("volatility_run is for configs. Here, pass that run's forecasts as volatility=.")
+    if volatility is not None and rules.volatility_target is None:
+        raise ConfigError("volatility= does nothing without volatility_target. Set that too, such as 0.15.")
+    reading = validate(Reading, signals, under=("signals",))
     prices = load_prices(prices)
+    if volatility is not None:
+        _check_volatility(volatility, prices)
     execution = Execution.on(prices, timing.fill, timing.delist_after)
-    read = read_signals(weights, prices, execution, kind, default_kind="weights", **(signals or {}))
+    read = read_signals(weights, prices, execution, kind, default_kind="weights", reading=reading)
     for note in read.notes:
         log.warning(note)
     return backtest_signals(read, prices, execution, rules, volatility=volatility)
+
+
+def _check_volatility(forecasts: object, prices: Prices) -> None:
+    """Forecasts that match nothing would leave trailing volatility in their place, unnoticed."""
+    if not (
+        isinstance(forecasts, pd.DataFrame)
+        and forecasts.index.is_unique
+        and forecasts.index.isin(prices.dates).any()
+        and forecasts.columns.isin(prices.symbols).any()
+    ):
+        raise DataError(
+            "volatility= matches no price. Give a DataFrame of dates x symbols, labelled as the prices are."
+        )
 
 
 def backtest_scores(

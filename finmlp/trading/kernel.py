@@ -1,6 +1,7 @@
 """The one simulator: an account of cash and shares, stepped bar by bar. Importing it loads Numba.
 
-It only reads and writes arrays that it is given, which keeps both its compilation and its steps short.
+The sums behind the statistics stand here too, since one pass over a million returns beats a dozen arrays.
+The simulator only reads and writes arrays that it is given, which keeps both its compilation and its steps short.
 """
 
 from collections.abc import Callable
@@ -11,7 +12,8 @@ from typing import Any, TypeVar, cast
 from numba import njit
 
 from finmlp.trading import records
-from finmlp.trading.records import NO_ORDER, Decisions, Log, Quotes
+from finmlp.trading.performance import NO_SPREAD
+from finmlp.trading.records import NO_ORDER, Decisions, Floats, Log, Quotes
 
 Step = TypeVar("Step", bound=Callable[..., Any])
 Record = Any
@@ -130,8 +132,8 @@ def _decide(account: Record, book: Record, decisions: Decisions, unfilled: Recor
             room -= abs(decisions.targets[bar, symbol])
     for symbol in range(len(book)):
         holding, target = book[symbol], decisions.targets[bar, symbol]
-        if account.tranches > 1 and holding.fresh_bars < account.tranches:
-            if holding.missed == 0:
+        if holding.fresh_bars < account.tranches:
+            if not isnan(decisions.stakes[bar, symbol]):
                 holding.fresh += decisions.stakes[bar, symbol]
                 holding.fresh_bars += 1
             if holding.fresh_bars < account.tranches and not isnan(target):
@@ -215,3 +217,32 @@ def run(accounts: Record, book: Record, quotes: Quotes, decisions: Decisions, lo
         _cancel(holding, log.unfilled, records.DATA_ENDED if solvent else records.RUINED)
         if holding.shares != 0:
             _log_trade(account, holding, log.trades, holding.price, records.STILL_OPEN if solvent else records.RUIN)
+
+
+@_entry
+def path_of(returns: Floats, mean: float, risk_free: float) -> tuple[float, float, int, float, float]:
+    """Last equity, the deepest and longest drawdowns, and the sums of squares about `mean` and below `risk_free`."""
+    equity = peak = lowest = 1.0
+    squares = shortfalls = 0.0
+    underwater = longest = 0
+    for bar in range(len(returns)):
+        equity *= 1 + returns[bar]
+        peak = max(peak, equity)
+        lowest = min(lowest, equity / peak)
+        underwater = 0 if equity / peak - 1 > -NO_SPREAD else underwater + 1
+        longest = max(longest, underwater)
+        squares += (returns[bar] - mean) ** 2
+        shortfalls += min(returns[bar] - risk_free, 0.0) ** 2
+    return equity, lowest - 1, longest, squares, shortfalls
+
+
+@_entry
+def moments_of(returns: Floats, mean: float, others: Floats, their_mean: float) -> tuple[float, float, float]:
+    """About the means: the sums of the products of two series, of the squares of `others`, and of the gaps' squares."""
+    products = squares = gaps = 0.0
+    for bar in range(len(returns)):
+        ours, theirs = returns[bar] - mean, others[bar] - their_mean
+        products += ours * theirs
+        squares += theirs**2
+        gaps += (ours - theirs) ** 2
+    return products, squares, gaps

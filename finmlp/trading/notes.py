@@ -47,4 +47,6 @@ def _events(result: "BacktestResult") -> Iterator[str]:
         why = ", ".join(f"{count:,} {reason}" for reason, count in reasons.items())
         yield f"{counted(reasons.sum(), 'order')} went unfilled: {why}."
     if result.trades.empty:
-        yield "Nothing was ever traded."
+        rules, alone = result.simulation.rules, result.simulation.orders.shape[1] == 1
+        unranked = alone and (rules.ranks or rules.sizing == "rank")
+        yield "Nothing was ever traded." + (" One symbol cannot be ranked: use sizing: sign." if unranked else "")

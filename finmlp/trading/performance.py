@@ -5,7 +5,7 @@ from math import nan, sqrt
 import numpy as np
 import pandas as pd
 
-from finmlp.trading.records import Floats
+from finmlp.trading.records import Floats, for_kernel
 
 NO_SPREAD = 1e-14
 """A deviation below this is rounding, and nothing is divided by it."""
@@ -13,34 +13,34 @@ NO_SPREAD = 1e-14
 
 def performance(returns: Floats, periods_per_year: float, risk_free: float = 0.0) -> dict[str, float]:
     """Growth and risk. `risk_free` is the rate for one bar."""
-    equity = np.concatenate([[1.0], np.cumprod(1 + returns)])
-    underwater = drawdown(equity)
-    peaks = np.flatnonzero(np.append(underwater > -NO_SPREAD, True))
-    cagr = _compounded(equity[-1], periods_per_year / len(returns))
-    mean_excess, deviation, root_year = returns.mean() - risk_free, _deviation(returns), sqrt(periods_per_year)
-    shortfall = np.minimum(returns - risk_free, 0)
+    from finmlp.trading.kernel import path_of
+
+    mean, bars, root_year = returns.mean(), len(returns), sqrt(periods_per_year)
+    growth, deepest, longest, squares, shortfalls = path_of(for_kernel(returns), mean, float(risk_free))
+    cagr, deviation = _compounded(growth, periods_per_year / bars), _deviation(squares, bars)
     return {
-        "total_return": float(equity[-1] - 1),
+        "total_return": growth - 1,
         "cagr": cagr,
         "volatility": deviation * root_year,
-        "sharpe": ratio(mean_excess, deviation) * root_year,
-        "sortino": ratio(mean_excess, sqrt(_dot(shortfall, shortfall) / len(returns))) * root_year,
-        "calmar": ratio(cagr, -underwater.min()),
-        "max_drawdown": float(underwater.min()),
-        "longest_drawdown": int(np.diff(peaks).max() - 1),
+        "sharpe": ratio(mean - risk_free, deviation) * root_year,
+        "sortino": ratio(mean - risk_free, sqrt(shortfalls / bars)) * root_year,
+        "calmar": ratio(cagr, -deepest),
+        "max_drawdown": deepest,
+        "longest_drawdown": longest,
     }
 
 
 def relative(returns: Floats, benchmark: Floats, periods_per_year: float, risk_free: float = 0.0) -> dict[str, float]:
     """Alpha, beta and the information ratio against a benchmark's returns on the same bars."""
-    centred, active = benchmark - benchmark.mean(), returns - benchmark
-    spread = _dot(centred, centred)
-    beta = _dot(centred, returns) / spread if sqrt(spread / len(returns)) > NO_SPREAD else nan
-    alpha = returns.mean() - risk_free - beta * (benchmark.mean() - risk_free)
+    from finmlp.trading.kernel import moments_of
+
+    mean, their_mean, bars = returns.mean(), benchmark.mean(), len(returns)
+    products, squares, gaps = moments_of(for_kernel(returns), mean, for_kernel(benchmark), their_mean)
+    beta = products / squares if sqrt(squares / bars) > NO_SPREAD else nan
     return {
-        "alpha": _compounded(1 + alpha, periods_per_year),
+        "alpha": _compounded(1 + mean - risk_free - beta * (their_mean - risk_free), periods_per_year),
         "beta": beta,
-        "information_ratio": ratio(active.mean(), _deviation(active)) * sqrt(periods_per_year),
+        "information_ratio": ratio(mean - their_mean, _deviation(gaps, bars)) * sqrt(periods_per_year),
     }
 
 
@@ -59,14 +59,8 @@ def ratio(above: float, below: float) -> float:
     return float(above / below) if below > NO_SPREAD else nan
 
 
-def _deviation(values: Floats) -> float:
-    centred = values - values.mean()
-    return sqrt(_dot(centred, centred) / (len(values) - 1)) if len(values) > 1 else nan
-
-
-def _dot(left: Floats, right: Floats) -> float:
-    """Not through BLAS, whose last bits depend on the number of threads."""
-    return float(np.einsum("i,i->", left, right))
+def _deviation(squares: float, count: int) -> float:
+    return sqrt(squares / (count - 1)) if count > 1 else nan
 
 
 def _compounded(growth: float, times: float) -> float:

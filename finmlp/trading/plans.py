@@ -52,15 +52,20 @@ def from_words(signals: pd.DataFrame, universe: Universe, rules: BacktestConfig)
     ordered = signals.notna().to_numpy() | (np.diff(listed, axis=0, prepend=0) != 0)
     shorted = not rules.long_only and (sides < 0).any()
     notes = ["Sell goes short. Set long_only: true for it only to close the position."] if shorted else []
-    return Plan(_limited(sides / np.maximum(listed, 1), universe, rules), ordered, notes)
+    # Only a word is a decision, so making room for a new listing buys back nothing that a stop has closed.
+    decisions = Tranches(1, signals.to_numpy(), np.zeros(signals.shape))
+    return Plan(_limited(sides / np.maximum(listed, 1), universe, rules), ordered, notes, decisions)
 
 
 def from_scores(signals: pd.DataFrame, universe: Universe, rules: BacktestConfig) -> Plan:
     """Each row is sized as a model's forecasts are. A symbol with no bar that day catches up on its next."""
-    weights, tranches = size(_standing(signals, rules), universe, rules)
     dated = signals.notna().any(axis=1).to_numpy()[:, None]
     rows_seen = universe.carry(np.broadcast_to(dated.cumsum(axis=0, dtype=float), signals.shape))
-    return Plan(weights, dated | (np.diff(rows_seen, axis=0, prepend=0) > 0), tranches=tranches)
+    ordered = dated | (np.diff(rows_seen, axis=0, prepend=0) > 0)
+    weights, tranches = size(_standing(signals, rules), universe, rules, new=ordered)
+    one_sided = not (rules.ranks or rules.sizing or rules.long_only or (signals < 0).any(axis=None))
+    notes = ["No score is negative, so nothing is short. To trade them as ranks, set quantile or top."]
+    return Plan(weights, ordered, notes if one_sided and signals.shape[1] > 1 else (), tranches)
 
 
 PLANNERS = {"weights": from_weights, "scores": from_scores, "words": from_words}

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -35,6 +36,13 @@ HOLDING = _record(
 TRADE = _record("entry_price exit_price size cash_flow traded", "symbol long entry_bar exit_bar reason")
 
 
+def for_kernel(table: pd.DataFrame | Floats) -> Floats:
+    """The one layout that the kernel is compiled for."""
+    values = np.ascontiguousarray(table, dtype=float).view()
+    values.flags.writeable = False
+    return values
+
+
 class Quotes(NamedTuple):
     """Prices as dates x symbols. `open`, `high` and `low` are read only for stops."""
 
@@ -48,7 +56,8 @@ class Quotes(NamedTuple):
 class Decisions(NamedTuple):
     """Target weights as dates x symbols, NaN where there is no order.
 
-    With several tranches a target is its `scale` times the mean of the latest `stakes`, which lets a stop cancel them.
+    A target is its `scale` times the mean of the latest `stakes`, which lets a stop cancel them. A stake is NaN where
+    nothing new was decided.
     """
 
     targets: Floats

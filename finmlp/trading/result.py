@@ -42,7 +42,7 @@ class BacktestResult:
     @cached_property
     def returns(self) -> pd.Series:
         """Each bar's simple return; zero after a ruin."""
-        return self._over_equity(np.diff(self.equity.to_numpy(), prepend=1.0), "return")
+        return self._divided(np.diff(self.equity.to_numpy()), "return")
 
     @cached_property
     def turnover(self) -> pd.Series:
@@ -234,10 +234,15 @@ class BacktestResult:
 
     def _over_equity(self, amounts: Floats, name: str) -> pd.Series:
         """Amounts over the equity before them. A trade at the very first close counts towards the first return."""
-        before = self.equity.to_numpy()[:-1]
-        shares = np.divide(amounts[1:], before, out=np.zeros(len(before)), where=before > 0)
-        shares[:1] += amounts[0]
-        return pd.Series(shares, self._dates[1:], name=name, copy=False)
+        later = amounts[1:].copy()
+        later[:1] += amounts[0]
+        return self._divided(later, name)
+
+    def _divided(self, amounts: Floats, name: str) -> pd.Series:
+        """Divide, in place, an amount for each bar after the first by the equity before it. Ruin leaves zeros."""
+        solvent = len(amounts) if self.ruined_on is None else self._dates.get_loc(self.ruined_on)
+        amounts[:solvent] /= self.equity.to_numpy()[:solvent]
+        return pd.Series(amounts, self._dates[1:], name=name, copy=False)
 
     def _returns_by(self, period: str) -> pd.DataFrame:
         results = {"net": self, "gross": self.gross, "benchmark": self.benchmark}

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from math import nan
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from finmlp.config.data import keys_under
+from finmlp.config.data import Reading, keys_under
 from finmlp.data.prices import Prices, show_date
 from finmlp.data.series import Series, read_series
 from finmlp.errors import ConfigError, DataError, listing, suggestion
@@ -47,13 +47,13 @@ def read_signals(
     kind: str | None = None,
     *,
     default_kind: str | None = None,
-    **reading_keys: Any,
+    reading: Reading | None = None,
 ) -> Signals:
     """A file or frame of signals, long or wide. `default_kind` applies where neither `kind` nor the source says."""
     if kind not in (None, *PLANNERS):
         raise ConfigError(f"kind: {kind!r} is not a kind of signal. {suggestion(kind, PLANNERS)}")
     label = str(source) if isinstance(source, str | Path) else "the table of signals"
-    series = _read(source, prices, reading_keys)
+    series = _read(source, prices, reading or Reading())
     told = "words" if series.from_words else KIND_OF_HEADER.get(str(series.name).lower().replace(" ", "_"))
     if (kind := kind or told or default_kind) is None:
         raise DataError(
@@ -73,13 +73,13 @@ def spelled_as(names: pd.Index, symbols: pd.Index) -> pd.Index:
     return pd.Index([name if name in exact else spelling.get(name.upper(), name) for name in names.tolist()], dtype=str)
 
 
-def _read(source: SignalSource, prices: Prices, reading_keys: dict[str, Any]) -> Series:
+def _read(source: SignalSource, prices: Prices, reading: Reading) -> Series:
     if isinstance(source, pd.DataFrame) and _is_labelled_like(source, prices):
         return Series(source, None, named_symbols=True, from_words=False)
     tickers, intraday = set(prices.symbols), prices.calendar.size == "intraday"
     headers = [header for header in (*KIND_OF_HEADER, *UNTELLING_HEADERS) if header.upper() not in tickers]
     with keys_under("signals"):
-        return read_series(source, value_names=headers, words=WORDS, keep_times=intraday, **reading_keys)
+        return read_series(source, value_names=headers, words=WORDS, keep_times=intraday, **reading.model_dump())
 
 
 def _is_labelled_like(frame: pd.DataFrame, prices: Prices) -> bool:
@@ -129,13 +129,14 @@ def _on_bars(
     values: pd.DataFrame, prices: Prices, execution: Execution, label: str, notes: list[str], whole_rows: bool
 ) -> pd.DataFrame:
     """The rows on the prices' dates. Where several fall on one bar, the latest counts: whole, or cell by cell."""
-    values = values[~np.isnan(values.to_numpy()).all(axis=1)]
+    if (blank := np.isnan(values.to_numpy()).all(axis=1)).any():
+        values = values[~blank]
     if values.empty:
         raise DataError(f"{label} gives nothing to trade: every signal is blank or hold. Add a signal.")
     dates, when = prices.dates, values.index
     if len(when) > 1 and when.equals(dates[-len(when) :]):
         return values.set_axis(dates[-len(when) :])
-    bars, exact = _decision_bars(when, prices, execution)
+    bars, matched = _decision_bars(when, prices, execution)
     outside = (bars < 0) | (bars == len(dates)) | (when.normalize() > dates[-1])
     if not (~outside & (bars < len(dates) - 1)).any():
         raise DataError(
@@ -144,7 +145,7 @@ def _on_bars(
         )
     fates = {
         "Left out {} outside the prices: {}.": outside,
-        "Found no bar on {}, and traded at the first chance afterwards: {}.": ~exact & ~outside,
+        "Found no bar on {}, and traded at the first chance afterwards: {}.": ~matched & ~outside,
     }
     for sentence, chosen in fates.items():
         if chosen.any():
@@ -165,11 +166,15 @@ def _decision_bars(
 ) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
     """For each signal, the earliest bar whose trade comes after it (-1 before the prices), and whether they match."""
     dates = prices.dates
-    if prices.calendar.size == "intraday" and when.is_normalized:
-        when = when + pd.Timedelta(days=1) - pd.Timedelta(microseconds=1)  # A bare date is known at that day's end.
-    before = dates.searchsorted(when, side="right") - 1
-    exact = dates[before] == when
-    # The bar before will do only if its trade surely follows the signal. An open comes a whole bar before its stamp.
+    intraday = prices.calendar.size == "intraday"
+    # A bare date is known at that day's end, so a bar that closes at midnight may have made the signal.
+    known = when + pd.Timedelta(days=1) if intraday and when.is_normalized else when
+    before = dates.searchsorted(known, side="right") - 1
+    matched = (dates[before] >= when) & (before >= 0)
+    # The bar before will do only if its trade surely follows the signal.
     if execution.delay and (not execution.at_open or prices.calendar.size == "daily"):
-        return before, exact
-    return np.where(exact | (before < 0), before, before + 1), exact
+        return before, matched
+    in_time = (dates[before] == known) | (before < 0)
+    if execution.at_open and intraday:  # An open comes a whole bar before its stamp.
+        in_time |= dates[np.minimum(before + 1, len(dates) - 1)] - dates.diff().median() >= known
+    return np.where(in_time, before, before + 1), matched

@@ -10,7 +10,8 @@ import pandas as pd
 from finmlp.config.backtest import BacktestConfig
 from finmlp.data.prices import Prices
 from finmlp.execution import Execution
-from finmlp.trading.records import ACCOUNT, HOLDING, NO_ORDER, TRADE, Decisions, Floats, Log, Quotes
+from finmlp.trading.performance import performance, relative
+from finmlp.trading.records import ACCOUNT, HOLDING, NO_ORDER, TRADE, Decisions, Floats, Log, Quotes, for_kernel
 
 USUAL_TRADES = 1 << 21
 """Room for round trips is free until it is written to. A backtest that needs more is run a second time."""
@@ -22,6 +23,7 @@ class Tranches:
 
     count: int
     stakes: Floats
+    """NaN where nothing new was decided."""
     scale: Floats
 
 
@@ -50,8 +52,8 @@ class Simulation:
         trades = np.zeros(room_for_trades, TRADE)
         series = (np.zeros(bars), np.zeros(bars), np.zeros(bars))
         log = Log(*series, trades, np.zeros(table), np.zeros(table), np.zeros(table, np.int8))
-        account, targets = self._account(), _for_kernel(self.orders)
-        parts = map(_for_kernel, (self.tranches.stakes, self.tranches.scale)) if self.tranches else (targets, targets)
+        account, targets = self._account(), for_kernel(self.orders)
+        parts = map(for_kernel, (self.tranches.stakes, self.tranches.scale)) if self.tranches else (targets, targets)
         kernel.run(account, self._book(), self._quotes(), Decisions(targets, *parts), log)
         count = int(account["trades"][0])
         return log._replace(trades=trades[:count]), count
@@ -85,7 +87,7 @@ class Simulation:
 
     def _quotes(self) -> Quotes:
         def cut(frame: pd.DataFrame) -> Floats:
-            return _for_kernel(frame.iloc[-len(self.orders) :][self.orders.columns])
+            return for_kernel(frame.iloc[-len(self.orders) :][self.orders.columns])
 
         prices, ranges = self.prices, ("open", "high", "low")
         close = cut(prices.close)
@@ -95,14 +97,10 @@ class Simulation:
         return Quotes(close, fill, close, close, close)
 
 
-def _for_kernel(table: pd.DataFrame | Floats) -> Floats:
-    """The one layout that the kernel is compiled for."""
-    values = np.ascontiguousarray(table, dtype=float).view()
-    values.flags.writeable = False
-    return values
-
-
 def warm_up() -> None:
     """Compile the kernel, or load it from Numba's cache. It is safe to call from a background thread."""
     close = pd.DataFrame({"A": 1.0}, pd.date_range("2000-01-03", periods=2))
     Simulation(close, Prices(close), Execution("next_close", 1), BacktestConfig()).run()
+    returns = np.zeros(2)
+    performance(returns, 1)
+    relative(returns, returns, 1)

@@ -4,9 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from finmlp.config.backtest import BacktestConfig
 from finmlp.data.prices import Prices
+from finmlp.errors import ConfigError
 from finmlp.execution import Execution
 from finmlp.trading.limits import limit, rebalancing_dates
 from finmlp.trading.records import DUST, Floats
@@ -62,6 +64,11 @@ def rank(scores: Floats, universe: Universe, rules: BacktestConfig) -> tuple[Flo
 @rule
 def inverse_volatility(scores: Floats, universe: Universe, rules: BacktestConfig) -> tuple[Floats, Floats]:
     """Long, inversely to forecast volatility: fully invested when that is usual or lower, and less so above."""
+    if (scores < 0).any():
+        raise ConfigError(
+            "backtest.sizing: inverse_volatility takes forecasts of volatility, and some of these are negative. "
+            "To size signed forecasts by risk, set volatility_target instead."
+        )
     calm = 1 / np.maximum(scores, universe.prices.bars.volatility_floor)
     if rules.volatility_target is not None:
         # Targeting divides by this volatility again, which leaves the target over the forecast.
@@ -95,16 +102,25 @@ def _highest(scores: Floats, count: Floats) -> Floats:
 
 
 def size(
-    scores: Floats, universe: Universe, rules: BacktestConfig, horizon: int = 1, default_rule: str = "proportional"
+    scores: Floats,
+    universe: Universe,
+    rules: BacktestConfig,
+    horizon: int = 1,
+    default_rule: str = "proportional",
+    new: NDArray[np.bool_] | bool = True,
 ) -> tuple[Floats, Tranches]:
-    """Each date's weights, before `rebalance` picks among them, and the tranches that they are made of."""
+    """Each date's weights, before `rebalance` picks among them, and the tranches that they are made of.
+
+    Each of a symbol's bars is a decision, unless `new` says that its score only stands from an earlier one.
+    """
     known = universe.carry(scores)
     stakes, share = RULES[rules.sizing or ("rank" if rules.ranks else default_rule)](known, universe, rules)
     stakes, share = np.nan_to_num(stakes), np.where(np.isnan(known), 0.0, share)
     count = rules.tranches or horizon
-    held = np.nan_to_num(universe.trailing_sum(stakes, count)) / count if count > 1 else stakes
+    decided = np.where(universe.has_bar & new, stakes, np.nan)
+    held = np.nan_to_num(universe.sum_of_latest(decided, count)) / count if count > 1 else stakes
     weights, factor = limit(np.where(np.abs(held) > DUST, held * share, 0.0), universe, rules)
-    return weights, Tranches(count, stakes, share * factor)
+    return weights, Tranches(count, decided, share * factor)
 
 
 def target_weights(

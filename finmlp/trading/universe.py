@@ -59,17 +59,18 @@ class Universe:
 
     def trailing_mean(self, values: Floats, bars: int) -> Floats:
         """The mean of the numbers on each symbol's last `bars` own bars, carried through gaps."""
-        means = self._clock.pack(self.frame(values)).rolling(bars, min_periods=1).mean()
-        return self.carry(self._clock.by_date(means).to_numpy())
+        clock = self._clock_of(self.has_bar)
+        means = clock.pack(self.frame(values)).rolling(bars, min_periods=1).mean()
+        return self.carry(clock.by_date(means).to_numpy())
 
-    def trailing_sum(self, values: Floats, bars: int) -> Floats:
-        """The sum of the numbers on each symbol's last `bars` own bars, carried through gaps."""
-        sums = self._clock.pack(self.frame(values)).rolling(bars, min_periods=0).sum()
-        return self.carry(self._clock.by_date(sums).to_numpy())
+    def sum_of_latest(self, values: Floats, count: int) -> Floats:
+        """The sum of each symbol's last `count` numbers, however far apart they are."""
+        clock = self._clock_of(~np.isnan(values))
+        sums = clock.pack(self.frame(values)).rolling(count, min_periods=0).sum()
+        return self.carry(clock.by_date(sums).ffill().to_numpy())
 
-    @cached_property
-    def _clock(self) -> Bars:
-        return Bars(Prices(self.frame(self.cut(self.prices.close))))
+    def _clock_of(self, ticks: NDArray[np.bool_]) -> Bars:
+        return Bars(Prices(self.frame(np.where(ticks, 1.0, np.nan))))
 
     @cached_property
     def _latest_bar(self) -> NDArray[np.int64]:

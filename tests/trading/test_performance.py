@@ -135,6 +135,18 @@ def test_saved_tables_read_back(momentum, tmp_path):
     assert pd.read_csv(tmp_path / "trades.csv")["net_profit"].sum() == approx(equity["equity"].iloc[-1] - 1)
 
 
+def test_csv_keeps_every_digit_and_writes_times_as_short_as_they_are():
+    times = {"day": ["1962-01-02", None], "minute": ["2024-01-02 09:30", None], "tick": [None, "2024-01-02 09:30:00.5"]}
+    rows = pd.DataFrame(times, dtype="datetime64[us]").assign(value=[0.1 + 0.2, np.nan], due=[True, False])
+    assert to_csv(rows).splitlines() == [
+        "day,minute,tick,value,due",
+        "1962-01-02,2024-01-02 09:30:00,,0.30000000000000004,True",
+        ",,2024-01-02 09:30:00.500,,False",
+    ]
+    assert to_csv(rows[:0]) == "day,minute,tick,value,due\n"
+    assert to_csv(pd.DataFrame({"symbol": ['A,"B"'], "shares": [1]})) == 'symbol,shares\n"A,""B""",1\n'
+
+
 def test_symbols_stay_text_in_a_spreadsheet():
     risky = ["=cmd|x", "+A", "-A", "@A", "000001", "7203", "1E5", "MAR1", "SEPT2", "1-2", "DEC-24", "TRUE", "5%", "1AM"]
     ordinary = ["AAPL", "BRK-B", "^GSPC", "CL=F", "0700.HK", "000001.SZ", "MAR", "3M", "1INCH", "E1", "S0001", "茅台"]

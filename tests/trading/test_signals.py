@@ -104,10 +104,65 @@ def test_a_weekend_signal_trades_on_monday_and_never_on_friday(trade, fill):
     assert trade("date,A\n2024-01-06,1\n", fill=fill).trades["entry_date"].tolist() == [pd.Timestamp("2024-01-08")]
 
 
-@pytest.mark.parametrize(("stamp", "traded"), [("2024-01-02 10:00", "2024-01-02 11:00"), ("2024-01-02", "2024-01-03")])
+@pytest.mark.parametrize(
+    ("stamp", "traded"), [("2024-01-02 10:00", "2024-01-02 11:00"), ("2024-01-02", "2024-01-03 01:00")]
+)
 def test_against_intraday_bars_a_time_is_kept_and_a_bare_date_waits_for_its_end(trade, stamp, traded):
     hourly = Prices(table(freq="h", A=np.arange(100, 200)))
     assert trade(f"date,A\n{stamp},1\n", hourly, "next_close").trades["entry_date"][0] == pd.Timestamp(traded)
+
+
+def test_a_daily_signal_never_trades_at_the_midnight_close_that_made_it():
+    hourly = table(freq="h", A=[100] * 24 + [110] * 24)["A"]
+    hourly["2024-01-02 01:00":] = 121
+    result = finmlp.backtest(table(A=[1]), hourly, cost_bps=0)
+    assert result.trades["entry_price"].tolist() == [121]
+
+
+@pytest.mark.parametrize(("fill", "price"), [("next_close", 108), ("next_open", 107.5)])
+def test_a_daily_signal_trades_on_the_first_bar_of_the_next_session_with_no_warning(caplog, fill, price):
+    close = table(freq="h", A=np.zeros(72)).between_time("10:00", "16:00")
+    close["A"] = np.arange(101.0, 122)
+    assert finmlp.backtest(table(A=[1]), Prices(close, close - 0.5), fill).trades["entry_price"].tolist() == [price]
+    assert not caplog.text
+
+
+def test_tranches_count_the_dates_that_have_scores(trade):
+    text = "date,A\n2024-01-01,1\n2024-01-03,1\n2024-01-05,-1\n2024-01-09,-1\n"
+    result = trade(text, kind="scores", sizing="sign", tranches=3)
+    assert (result.targets["A"] * 3).tolist() == approx([1, 1, 2, 2, 1, 1, -1])
+
+
+def test_after_a_stop_sparse_scores_rebuild_one_tranche_at_a_time(trade):
+    text = "date,A\n2024-01-01,1\n2024-01-02,1\n2024-01-05,1\n2024-01-09,1\n"
+    prices = closes(A=[100, 100, 80, 80, 80, 80, 80])
+    result = trade(text, prices, kind="scores", sizing="sign", tranches=2, stop_loss=0.1)
+    assert result.targets["A"].tolist() == approx([0.5, 1, 0, 0, 0.5, 0.5, 1])
+
+
+def test_a_new_listing_does_not_buy_back_what_a_stop_closed(trade):
+    prices = closes(A=[100, 80, 80, 80, 80], B=[NAN, NAN, 1, 1, 1])
+    result = trade("date,A,B\n2024-01-01,buy,hold\n2024-01-04,buy,hold\n", prices, stop_loss=0.1)
+    assert result.weights["A"].tolist() == approx([1, 0, 0, 0.5, 0.5])
+
+
+def test_scores_that_cannot_trade_as_meant_say_why():
+    assert "set quantile or top" in finmlp.backtest(PRICES.close.rank(axis=1), PRICES, kind="scores").notes[-1]
+    assert "cannot be ranked" in finmlp.backtest(PRICES.close[["A"]], PRICES, kind="scores", top=1).notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"signals": {"kind": "scores"}}, "signals.kind"),
+        ({"volatility": PRICES.close}, "nothing without volatility_target"),
+        ({"volatility": PRICES.close["A"], "volatility_target": 0.1}, "DataFrame of dates x symbols"),
+        ({"volatility": table(Z=[0.01]), "volatility_target": 0.1}, "matches no price"),
+    ],
+)
+def test_an_argument_that_would_do_nothing_is_refused(settings, message):
+    with pytest.raises(finmlp.FinmlpError, match=message):
+        finmlp.backtest(PRICES.close * 0, PRICES, **settings)
 
 
 @pytest.mark.parametrize(

@@ -203,10 +203,10 @@ def test_it_runs_where_no_cache_can_be_written(tmp_path):
     (tmp_path / "file").touch()
     nowhere = {"NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator", "NUMBA_CACHE_DIR": str(tmp_path / "file/in")}
     code = (
-        "import sys, finmlp.trading.backtest, finmlp.trading.simulator as simulator\n"
+        "import sys, numpy, finmlp.trading.backtest\n"
         "assert 'numba' not in sys.modules\n"
-        "simulator.warm_up()\n"
-        "print(sys.modules['finmlp.trading.kernel'].run.stats.cache_path)"
+        "from finmlp.trading import kernel\n"
+        "print(kernel.run.stats.cache_path, kernel.path_of(numpy.ones(2), 1.0, 0.0)[0])"
     )
     done = subprocess.run([sys.executable, "-c", code], env=os.environ | nowhere, capture_output=True, text=True)
-    assert (done.stdout.strip(), done.stderr) == ("None", "")
+    assert (done.stdout.strip(), done.stderr) == ("None 4.0", "")

@@ -42,6 +42,7 @@ OPTIONS = [
 @pytest.mark.parametrize("rule", RULES)
 def test_no_bit_of_a_weight_depends_on_later_dates_or_symbols(market, rule, options):
     prices, scores = market
+    scores = scores.abs() if rule == "inverse_volatility" else scores
     whole = sized(scores, prices, horizon=5, sizing=rule, **options)
     assert np.isfinite(whole).all().all() and whole.abs().sum().sum() > 0
     for date in prices.dates[[60, 148, 199]]:
@@ -128,6 +129,11 @@ def test_a_pegged_price_gets_no_infinite_weight(rule):
     prices = closes(A=[1.0] * 100, B=1 + 1e-9 * (np.arange(100) % 2))
     weights = sized(prices.close * [0, 1e-12], prices, sizing=rule, volatility_target=0.1)
     assert (weights["A"] == 0).all() and weights["B"].abs().max() <= 10
+
+
+def test_signed_forecasts_are_not_taken_for_volatilities():
+    with pytest.raises(ConfigError, match="set volatility_target instead"):
+        sized(table(A=[0.01, -0.01]), sizing="inverse_volatility")
 
 
 def test_caps_bind_each_weight_and_then_their_sum():
