@@ -9,7 +9,7 @@ import typer
 
 from finmlp.cli.options import Overrides
 from finmlp.cli.terminal import out, print_table
-from finmlp.errors import listing
+from finmlp.errors import FinmlpError, listing
 
 if TYPE_CHECKING:
     from finmlp.data.checks import Findings
@@ -34,6 +34,8 @@ def data(
     from finmlp.data.checks import check_prices
     from finmlp.data.loading import load
 
+    if not (source or overrides):
+        raise FinmlpError("no SOURCE was given. Name a file, a config or symbols, as in: finmlp data prices.csv")
     only_sections(overrides or (), "data")
     config = load_config(_settings(source or []), overrides or (), saved=True)
     loaded = load(config.data, config.fill)

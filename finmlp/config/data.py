@@ -95,7 +95,7 @@ class Reading(Section):
     """How dates are spelt, such as `"%d/%m/%Y"`."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark."""
-    encoding: Annotated[str, AfterValidator(_encoding)] = "utf-8"
+    encoding: Annotated[str, AfterValidator(_encoding)] = "utf-8-sig"
     """The encoding of text files, such as `cp1252`, `gbk` or `utf-16`."""
     sheet: Text | None = None
     """The sheet of a workbook. By default, every sheet that holds a dated table."""

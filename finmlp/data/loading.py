@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -21,7 +21,7 @@ from finmlp.data.reading.records import Account
 from finmlp.data.reading.sources import TableSource, find_files
 from finmlp.data.resampling import resample
 from finmlp.data.selection import select
-from finmlp.data.soundness import positive, refuse_mixed_bars
+from finmlp.data.soundness import positive, refuse_gross_returns, refuse_mixed_bars, warn_of_changed_bars
 from finmlp.data.store import is_saved, read_saved
 from finmlp.data.synthetic import synthetic_market
 from finmlp.data.yahoo import INTRADAY, download
@@ -71,6 +71,9 @@ def load(config: DataConfig, fill: Fill = "next_close", source: PriceSource | No
         prices = resample(prices, period, config.timezone if loaded.in_utc else None)
     if loaded.accounts or isinstance(source, pd.DataFrame):
         refuse_mixed_bars(prices)
+        warn_of_changed_bars(prices)
+        if "close" not in config.columns:
+            refuse_gross_returns(prices, loaded.name)
     if config.periods_per_year:
         prices = replace(prices, stated_periods_per_year=config.periods_per_year)
     return replace(loaded, prices=prices)
@@ -93,7 +96,7 @@ def _from_source(source: PriceSource, config: DataConfig) -> Loaded:
     as_given = not (config.columns or config.timezone)
     if isinstance(source, pd.DataFrame) and as_given and (closes := ready_closes(source)) is not None:
         return Loaded(Prices(closes), "the DataFrame", in_utc=None if closes.index.is_normalized else False)
-    if isinstance(source, pd.DataFrame | pd.Series):
+    if isinstance(source, pd.DataFrame | pd.Series | Mapping):
         name = f"the {type(source).__name__}"
     else:
         files = find_files(source)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from finmlp.data.calendar import DAY, FIRST_BARS, show_length
+from finmlp.data.calendar import DAY, FIRST_BARS, bar_length, bar_size, show_length
 from finmlp.data.prices import Prices, show_date
 from finmlp.errors import DataError
 
@@ -15,6 +15,8 @@ log = logging.getLogger(__name__)
 
 RETURNS_SHARE = 0.2
 """The share of values below zero from which a table is taken for returns."""
+PEG = 0.001
+"""How far from its peg a stablecoin usually lies."""
 
 
 def positive(prices: Prices, name: str) -> Prices:
@@ -31,6 +33,36 @@ def positive(prices: Prices, name: str) -> Prices:
     log.warning("%s: an open, a high or a low of 0 is read as missing, in %s of the bars.", name, f"{count:,}")
     blanked: dict[str, Any] = {field: ranges[field].mask(at) for field, at in zeros.items()}
     return replace(prices, **blanked)
+
+
+def refuse_gross_returns(prices: Prices, name: str) -> None:
+    """Gross returns scatter round 1 with no memory of the bar before. Prices near 1 wander, or barely move."""
+    first = prices.close.to_numpy()[: 10 * FIRST_BARS]
+    if len(prices.fields) > 1 or abs(np.nanmedian(first[0]) - 1) > 0.5:
+        return
+    first = first[:, np.isfinite(np.diff(first, axis=0)).sum(axis=0) >= FIRST_BARS]
+    if not first.size:
+        return
+    middle, step = np.nanmedian(first, axis=0), np.nanmedian(np.abs(np.diff(first, axis=0)), axis=0)
+    scatter = np.nanmedian(np.abs(first - middle), axis=0)
+    if ((np.abs(middle - 1) < 0.05) & (scatter > PEG) & (step > scatter)).mean() > 0.5:
+        raise DataError(
+            f"{name} looks like gross returns, not prices: its values scatter round 1. Compound them into prices, as "
+            "returns.cumprod() does. If they are prices, name their column with data.columns, as in {close: 2}."
+        )
+
+
+def warn_of_changed_bars(prices: Prices) -> None:
+    """Brokers fill the early years of an intraday history with daily bars, and the calendar is that of the first."""
+    first, last = bar_length(prices.dates), bar_length(prices.dates[-FIRST_BARS:])
+    if bar_size(first) != bar_size(last):
+        log.warning(
+            "The first bars are %s apart and the last %s, but all count as %s. Keep one size with data.start, "
+            "data.end or data.resample.",
+            show_length(first),
+            show_length(last),
+            bar_size(first),
+        )
 
 
 def refuse_mixed_bars(prices: Prices) -> None:
@@ -50,6 +82,12 @@ def refuse_mixed_bars(prices: Prices) -> None:
         raise DataError(
             f"the bars differ in size: {symbols[fine]}'s are {short} apart and {symbols[coarse]}'s {long}. "
             "Set data.resample to the longer, or drop one with data.exclude."
+        )
+    size = bar_size(pd.Timedelta(seconds=usual[fine]))
+    if size in ("weekly", "monthly") and (np.diff(seconds) < usual[fine] / 2).mean() > 0.2:
+        raise DataError(
+            f"the symbols' {size} bars are stamped on different days, such as a period's first and its last. Line "
+            f"them up with data.resample: {size}."
         )
 
 

@@ -39,3 +39,8 @@ def test_a_mistyped_path_is_not_taken_for_a_yahoo_symbol(cli, source, tmp_path, 
     monkeypatch.chdir(tmp_path)
     result = cli("data", source)
     assert result.code == 2 and "does not exist" in result.err
+
+
+def test_the_command_asks_for_its_source(cli):
+    result = cli("data")
+    assert result.code == 2 and "finmlp data prices.csv" in result.err

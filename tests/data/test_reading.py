@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -18,6 +19,8 @@ VENDORS = {
     "Jan 16, 2024\t22\t24\t18\t23\t11.5\t-\n",
     "no header, and a count of trades": "1705276800,10,12,9,11,1500.0,4000\n1705363200,11,12,9,11.5,700.5,9000",
     "no header, and an adjusted close": "2024-01-15,20,24,18,22,11,1500\n2024-01-16,22,24,18,23,11.5,700",
+    "no header, and an average price": "1705276800,10,12,9,11,10.9,1500,40\n1705363200,11,12,9,11.5,10.2,700,90",
+    "weekdays": '时间,开盘,最高,最低,收盘,总手\n"2024-01-15,一",10,12,9,11,1500\n"2024-01-16,二",11,12,9,11.5,1',
     "letters": "v,vw,o,c,h,l,t\n1500,10.2,10,11,12,9,1705294800000\n1,10.2,11,11.5,12,9,1705381200000",
     "bids and asks": "time,ask_o,ask_h,ask_l,ask_c,bid_o,bid_h,bid_l,bid_c,volume\n"
     "2024-01-15,1,2,3,4,10,12,9,11,1500\n2024-01-16,1,2,3,4,11,12,9,11.5,1",
@@ -49,6 +52,10 @@ def test_an_export_reads_with_no_settings(write, text):
         ("LOW,HD,RSI", ["HD", "LOW", "RSI"]),
         ("SPY,volume,sma20", ["SPY"]),
         ("gold,oil,market_cap", ["gold", "oil"]),
+        ("Fund,Benchmark,Peer", ["Benchmark", "Fund", "Peer"]),
+        ("SPY,SPY_ret,Year", ["SPY"]),
+        ("Shares Outstanding,NAV per Share,Ex-Dividends", ["X"]),
+        ("gold,oil,tin\nCURRENCY,USD,USD,USD", ["gold", "oil", "tin"]),
     ],
 )
 def test_headers_of_a_wide_table_are_symbols_unless_they_name_a_measure(write, header, symbols):
@@ -160,3 +167,51 @@ def test_signals_may_be_words_or_below_zero(write):
     series = read_series(path, value_names=["signal"], words={"buy": 1})
     assert series.values.to_numpy().tolist() == [[1, -0.5]]
     assert (series.name, series.named_symbols, series.from_words) == ("signal", True, True)
+
+
+def test_gross_returns_are_not_prices_but_a_rate_or_a_peg_near_one_is(bars, refusal):
+    close = bars().pivot(index="date", columns="symbol", values="close")
+    gross = close / close.shift()
+    assert "gross returns" in refusal(gross) and "gross returns" in refusal(gross["A"].rename("Value"))
+    assert load_prices(gross["A"], columns={"close": "A"}).close.size == 199
+    peg = 1 + (gross - 1) / 30
+    assert load_prices(close / 100).close.size == 400 and load_prices(peg).close.size == 398
+
+
+def test_a_word_for_the_close_among_other_names_is_pointed_out(write, caplog):
+    load_prices(write("Date,Price,Market Cap\n2024-01-15,5,6"))
+    assert not caplog.text
+    load_prices(write("Date,Growth,Value,Momentum\n2024-01-15,5,6,7"))
+    assert "'Value' is read as the close, and Growth" in caplog.text
+
+
+def test_bars_under_unknown_headers_are_not_symbols_but_symbols_that_keep_their_order_are(bars, refusal):
+    table = bars("A").set_index("date").drop(columns="symbol")
+    table["open"] = table["close"] * np.resize([0.998, 1.002], 200)
+    assert "look like open, high" in refusal(table.set_axis(list("pqrsn"), axis=1)[list("npqrs")])
+    crossing = pd.DataFrame({"w": 12.0, "x": 8.0, "y": 10.0, "z": np.linspace(9, 11, 30)}, table.index[:30])
+    assert list(load_prices(crossing).symbols) == list("wxyz")
+
+
+def test_fields_that_run_down_a_column_are_not_symbols(write, refusal):
+    assert "Give each a column" in refusal(write("date,variable,value\n2024-01-15,open,5\n2024-01-15,close,6"))
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "settings"),
+    [
+        ("Date,Hour", "2024-07-15,{}", {}),
+        ("Date,Time", "20240715,{}00", {}),
+        ("date,time", "2024-07-15,20240715{}0000000", {}),
+        ("Date", "20240715 {}:00:00 Etc/UTC", {}),
+        ("Date", "2024-07-15 {}-AM", {"date_format": "%Y-%m-%d %I-%p"}),
+    ],
+)
+def test_times_of_day_are_read_however_they_are_spelt(write, header, row, settings):
+    path = write(f"{header},Close\n{row.format(10)},5\n{row.format(11)},6")
+    assert list(load_prices(path, **settings).dates) == list(pd.date_range("2024-07-15 10:00", periods=2, freq="h"))
+
+
+def test_a_zone_that_is_named_in_the_cells_is_applied(write):
+    path = write("date,close\n20240715 09:30:00 US/Eastern,5\n20240715 10:30:00 US/Eastern,6")
+    assert load_prices(path).dates[0] == pd.Timestamp("2024-07-15 13:30")

@@ -99,3 +99,23 @@ def test_the_limit_on_size_holds_for_what_a_file_unpacks_to(write, tmp_path, ref
 def test_too_many_dates_by_symbols_are_refused_before_they_are_laid_out(bars, refusal, monkeypatch):
     monkeypatch.setattr(grid, "MOST_CELLS", 1_999)
     assert "2 symbols on 200 dates" in refusal(bars())
+
+
+@pytest.mark.parametrize("keys", [("A", "B"), (7203, 9984)])
+def test_frames_keep_their_symbols_in_a_dict_or_under_an_unnamed_level(bars, keys):
+    table = bars("A", days=20).set_index("date").drop(columns="symbol")
+    frames = dict(zip(keys, (table[:12], table[12:]), strict=True))
+    for source in (frames, pd.concat(frames), {key: frame["close"] for key, frame in frames.items()}):
+        assert load_prices(source).close.count().to_dict() == {str(keys[0]): 12, str(keys[1]): 8}
+
+
+def test_a_merged_cell_gives_its_symbol_to_all_its_rows_but_a_lost_symbol_is_an_error(bars, tmp_path, refusal):
+    table = bars(days=6)
+    table.set_index(["symbol", "date"]).to_excel(tmp_path / "merged.xlsx")
+    assert load_prices(tmp_path / "merged.xlsx").close["B"].tolist() == pytest.approx(table["close"][6:].tolist())
+    assert "no symbol" in refusal(table.replace({"symbol": {"B": None}}))
+
+
+def test_a_frame_may_hold_its_times_of_day_as_durations():
+    frame = pd.DataFrame({"date": pd.Timestamp("2024-01-15"), "time": pd.to_timedelta([9, 10], "h"), "close": 5})
+    assert list(load_prices(frame).dates.hour) == [9, 10]

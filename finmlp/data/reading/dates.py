@@ -1,6 +1,7 @@
 """A column of dates, read under one format."""
 
 import re
+import zoneinfo
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -13,7 +14,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from finmlp.data.reading.spelling import ORDERS, parse_day, unquoted
-from finmlp.data.reading.table import Table, is_text
+from finmlp.data.reading.table import Table
 from finmlp.data.reading.words import plain, roles_of
 from finmlp.errors import DataError
 
@@ -26,7 +27,8 @@ _AFTER_HOUR = re.compile(
     r"(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?(?: \(.*\)|\[.*\]| [a-z]+)?",
     re.IGNORECASE,
 )
-_PARTS = ("year", "month", "day")
+_ZONE_NAME = re.compile(r"[A-Za-z]+/[\w/]+")
+_PARTS = ("year", "quarter", "month", "day")
 _SPREADSHEET_EPOCH = 25_569  # the day number that spreadsheets give to 1970-01-01
 
 
@@ -42,13 +44,15 @@ class Stamps:
 
 
 def with_whole_dates(table: Table) -> Table:
-    """`table`, with its columns of year, month and day made one if it has no other dates."""
+    """`table`, with its columns of year and quarter, or of year, month and day, made one if it has no other dates."""
     titles = table.header[-1] if table.header else []
     parts = {plain(title): at for at, title in enumerate(titles) if plain(title) in _PARTS}
     others = roles_of([title for title in titles if plain(title) not in _PARTS])
-    if not {"year", "month"} <= set(parts) or any(role and role[0] == "date" for role in others):
+    used = [part for part in (("year", "month", "day") if "month" in parts else ("year", "quarter")) if part in parts]
+    if used[:1] != ["year"] or len(used) < 2 or any(role and role[0] == "date" for role in others):
         return table
-    dates = pc.binary_join_element_wise(*(_text(table.columns[parts[part]]) for part in _PARTS if part in parts), "-")
+    cells = (_text(table.columns[parts[part]]) for part in used)
+    dates = pc.binary_join_element_wise(*cells, "-" if "month" in parts else " Q ")
     kept = [at for at in range(len(titles)) if at not in parts.values()]
     header = [["date", *(titles[at] for at in kept)]]
     return replace(table, header=header, columns=[dates, *(table.columns[at] for at in kept)])
@@ -62,7 +66,7 @@ def read_stamps(table: Table, date: int, time: int | None, date_format: str | No
     text = _text(cells)
     sample = [unquoted(cell) for cell in table.sample(date) if re.search(r"\d", cell)]
     is_iso = all(re.match(r"\d{4}-\d\d-\d\d", cell) for cell in sample)
-    if is_iso and date_format and not date_format.startswith("%Y-%d"):
+    if is_iso and date_format and not date_format.startswith("%Y-"):
         date_format = None  # it is meant for other files
     if time is not None:
         day = pc.replace_substring_regex(text, r"[ T]00:00(:00(\.0*)?)?$", "") if ":" in "".join(sample) else text
@@ -105,12 +109,13 @@ def _text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _clock(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Times of day with colons, though they be written 930 or 093000."""
+    """Times of day with colons, though they be written 9, 930 or 093000."""
     text = _text(cells)
-    if is_text(cells) and pc.any(pc.match_substring(text, ":")).as_py():
+    if pc.any(pc.match_substring(text, ":")).as_py():
         return text
-    width = 6 if (pc.max(pc.utf8_length(text)).as_py() or 0) > 4 else 4
-    return pc.replace_substring_regex(pc.utf8_lpad(text, width, "0"), r"^(\d\d)(\d\d)(\d\d)?$", r"\1:\2:\3")
+    width = pc.max(pc.utf8_length(text)).as_py() or 0
+    digits = pc.utf8_rpad(pc.utf8_lpad(text, width + width % 2, "0"), 6, "0")
+    return pc.replace_substring_regex(digits, r"^(\d\d)(\d\d)(\d\d)$", r"\1:\2:\3")
 
 
 def _numeric(text: pa.ChunkedArray, sample: Sequence[str]) -> Stamps | None:
@@ -135,7 +140,7 @@ def _numeric(text: pa.ChunkedArray, sample: Sequence[str]) -> Stamps | None:
 
 def _spells_date(digits: str, order: str) -> bool:
     whole = digits.removesuffix(".0")
-    if len(whole) in (12, 14):
+    if len(whole) in (12, 14, 17):
         return order == "ymd" and whole[:2] in ("19", "20") and parse_day(whole[:8], order) is not None
     return whole.isdigit() and parse_day(whole, order) is not None
 
@@ -164,7 +169,21 @@ def _spelt(text: pa.ChunkedArray, table: Table, date_format: str | None) -> Stam
     hour = np.array([int(parts[2]) if parts and int(parts[2]) <= 24 else np.nan for parts in split])[row]
     within, half, offset = np.array([_after_hour(tail) for tail in tails]).T[:, tail_row]
     hour = np.where(np.isnan(half), hour, hour % 12 + half)
-    return Stamps(_moments(days[row] * DAY + (hour * 3600 + within) * SECOND), offset * SECOND, spelling)
+    wall, offset = _moments(days[row] * DAY + (hour * 3600 + within) * SECOND), offset * SECOND
+    zones = np.array([found[0] if (found := _ZONE_NAME.search(tail)) else "" for tail in tails])
+    for zone in zoneinfo.available_timezones().intersection(zones) if any(zones) else ():
+        rows = (zones == zone)[tail_row] & np.isnan(offset)
+        offset[rows] = (wall[rows] - to_utc(wall[rows], zone)) / np.timedelta64(1, "us")
+    return Stamps(wall, offset, spelling)
+
+
+def to_utc(wall: Moments, zone: str, symbol: NDArray[Any] | int = 0) -> Moments:
+    """A zone's times in UTC, or NaT for those that its clocks skip."""
+    # When the clocks go back, the first of a symbol's two bars at one time is the summer's.
+    summer = ~pd.DataFrame({"symbol": symbol, "wall": wall}).duplicated().to_numpy()
+    placed = pd.DatetimeIndex(wall).tz_localize(zone, ambiguous=summer, nonexistent="NaT")
+    moments: Moments = placed.tz_convert(None).to_numpy()
+    return moments
 
 
 def _distinct(text: pa.ChunkedArray) -> tuple[list[str], NDArray[Any]]:
@@ -187,7 +206,7 @@ def _after_hour(text: str) -> tuple[float, float, float]:
 def _days(spellings: list[str], place: Callable[[int], str], date_format: str | None) -> tuple[NDArray[Any], str]:
     """Each spelling's day under the one order of day, month and year that fits most of them."""
     spellings = [re.sub(r"^(\d{4,8})\.0$", r"\1", text) if text.endswith(".0") else text for text in spellings]
-    orders = [date_format] if date_format else list(ORDERS)
+    orders = [date_format] if date_format else _likely_orders(spellings[:: len(spellings) // 200 + 1])
     readings = {order: np.array([parse_day(text, order) for text in spellings], float) for order in orders}
     fitted = {order: np.isfinite(days).sum() for order, days in readings.items()}
     best = {order: days for order, days in readings.items() if fitted[order] == max(fitted.values())}
@@ -203,6 +222,11 @@ def _days(spellings: list[str], place: Callable[[int], str], date_format: str | 
                 f"Set data.date_format to {formats}."
             )
     return days, date_format or "-".join({"y": "year", "m": "month", "d": "day"}[letter] for letter in order)
+
+
+def _likely_orders(sample: list[str]) -> list[str]:
+    fitted = {order: sum(parse_day(text, order) is not None for text in sample) for order in ORDERS}
+    return [order for order, count in fitted.items() if 2 * count >= max(fitted.values())]
 
 
 def _by_span(readings: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:

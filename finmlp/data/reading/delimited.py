@@ -25,7 +25,7 @@ _COMMA_IN_DATE = re.compile(rb"((?:^|,)[A-Z][a-z]{2,8}\.? \d{1,2}),( \d{4})", re
 
 def read_delimited(text: bytes, name: str, date_header: str | None) -> Table:
     """The table in UTF-8 `text`, under whichever delimiter sets its dates apart."""
-    text = _mended(text.removeprefix("\ufeff".encode()))
+    text = _mended(text)
     head = _head(text)
     if any(len(line) > LONGEST_LINE for line in head):
         raise DataError(f"{name} has a line of over {LONGEST_LINE:,} characters. Save it with a line for each date.")
@@ -70,24 +70,26 @@ def _cells(line: str, delimiter: str) -> list[str]:
 
 def _mended(text: bytes) -> bytes:
     """Undo what a spreadsheet does to a file that it opened as one column: each line quoted as a single cell."""
-    lines = [line.strip() for line in _head(text) if line.strip()]
-    if 2 * sum(bool(_WRAPPED.fullmatch(line.encode())) for line in lines) > len(lines):
+    lines = list(filter(None, map(bytes.strip, text[: 1 << 16].splitlines()[:HEAD_ROWS])))
+    if 2 * sum(bool(_WRAPPED.fullmatch(line)) for line in lines) > len(lines):
         unwrapped = ((_WRAPPED.fullmatch(line), line) for line in text.splitlines())
         text = b"\n".join(match[1].replace(b'""', b'"') if match else line for match, line in unwrapped) + b"\n"
-    return _COMMA_IN_DATE.sub(rb"\1\2", text) if _COMMA_IN_DATE.search(text, 0, 10_000) else text
+    return (
+        _COMMA_IN_DATE.sub(rb"\1\2", text)
+        if b", " in text[:10_000] and _COMMA_IN_DATE.search(text, 0, 10_000)
+        else text
+    )
 
 
 def _no_table(text: str, name: str) -> str:
     first = text.lstrip()[:60].partition("\n")[0].strip()
     if not first:
         return f"{name} is empty. Export it again."
-    if "\0" in first:
-        return f"{name} is not text in the encoding that it was read in. Set data.encoding, perhaps to utf-16."
     if first.startswith(("<!", "<h", "<?", "{", "[")):
         return f"{name} holds a web page or JSON, not a table: it begins {first!r}. Export it as CSV."
     return (
         f"{name} has no rows with a date and a value: it begins {first!r}. Dates must run down a column. "
-        "If they do, name it with data.columns, as in {date: Day}."
+        "If they do, name it with data.columns, as in {date: Day}. If that text is garbled, set data.encoding."
     )
 
 
@@ -130,8 +132,8 @@ def _columns(
     except pa.ArrowInvalid as error:
         raise DataError(f"{name} cannot be cut into rows ({error}). Look for a quote that is never closed.") from None
     lines = np.arange(table.num_rows + len(ragged)) + start + 1
-    if len(lines) < body.count(b"\n"):
-        _refuse_open_quote(body, delimiter, name, start)
+    if b'"' in body and len(lines) < body.count(b"\n"):
+        _refuse_open_quote(body.decode(), delimiter, name, start)
     columns = table.columns + [pa.chunked_array([pa.nulls(table.num_rows, pa.string())])] * (width - usual)
     regular = np.delete(lines, np.fromiter(ragged, int) - start - 1)
 
@@ -148,12 +150,12 @@ def _columns(
     return columns, np.concatenate([regular, np.fromiter(rows, int)])
 
 
-def _refuse_open_quote(body: bytes, delimiter: str, name: str, start: int) -> None:
+def _refuse_open_quote(body: str, delimiter: str, name: str, start: int) -> None:
     """A quoted cell may span lines, but not lines of data."""
-    for cell in re.finditer(rf'(?:^|(?<=[{delimiter}\n]))"((?:[^"]+|"")*+)'.encode(), body):
-        swallowed = cell[1][:10_000].decode(errors="replace").splitlines()[1:]
+    for cell in re.finditer(rf'(?:^|(?<=[{delimiter}\n]))"((?:[^"]+|"")*+)', body):
+        swallowed = cell[1][:10_000].splitlines()[1:]
         if find_data([line.split(delimiter) for line in swallowed], None):
-            line = start + 1 + body.count(b"\n", 0, cell.start())
+            line = start + 1 + body.count("\n", 0, cell.start())
             raise DataError(f"{name}, line {line}: a quote opens here and is not closed on that line. Remove it.")
 
 

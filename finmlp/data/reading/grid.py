@@ -28,6 +28,8 @@ class Grid:
     accounts: list[Account]
     in_utc: bool | None
     """Whether times are known to be in UTC. None for dates."""
+    timed: bool
+    """Whether any of its dates was written with a time of day."""
 
 
 def read_grid(source: TableSource, reading: Reading, wanted: Wanted | None = None) -> Grid:
@@ -60,7 +62,7 @@ def read_grid(source: TableSource, reading: Reading, wanted: Wanted | None = Non
         if repeats:
             _refuse_conflicts(name, values, holders)
         fields[name] = pd.DataFrame(values.reshape(len(symbols), -1).T, index, symbols, copy=False)
-    return Grid(fields, [table.account for table in tables], in_utc)
+    return Grid(fields, [table.account for table in tables], in_utc, any(table.dates.timed for table in tables))
 
 
 def _warn_of_lookalikes(symbols: pd.Index) -> None:

@@ -7,7 +7,7 @@ from finmlp.data.reading.spelling import unquoted
 from finmlp.data.reading.table import Table
 from finmlp.data.reading.words import LOOSE, plain, role_of, roles_of
 
-_KEYS = ("date", "time", "symbol")
+KEYS = ("date", "time", "symbol")
 _UNNAMED = re.compile(r"|unnamed\d+(level\d+)?|column\d+")
 _NOT_A_SYMBOL = ("", "prev", "previous", "pre", "prior", "ask", "change", "pct", "log", "next", "spread")
 
@@ -62,12 +62,13 @@ def _could_head(row: list[str], date: int, filled: int) -> bool:
     return named > 0 and (2 * named >= filled - 1 or any(roles_of(row)[date + 1 :]))
 
 
-def _strength(row: list[str], date: int) -> tuple[bool, int, bool]:
+def _strength(row: list[str], date: int) -> tuple[bool, bool, int, bool]:
     """How much a row looks like the one that names the fields."""
     roles = roles_of(row)
     corner = roles.pop(date)
     fields = {role[0] for role in roles if role}
-    return not (corner and corner[0] == "symbol"), len(fields), bool(corner and corner[0] == "date")
+    tells_apart = bool(fields) or len(set(filter(None, row))) == sum(map(bool, row))  # as a row of units does not
+    return tells_apart, not (corner and corner[0] == "symbol"), len(fields), bool(corner and corner[0] == "date")
 
 
 def _with_volume(cells: list[str], roles: list[Role]) -> list[Role]:
@@ -82,9 +83,9 @@ def _with_volume(cells: list[str], roles: list[Role]) -> list[Role]:
 def _owners(row: list[str], cells: list[str], roles: list[Role], date: int) -> list[str | None] | None:
     """The symbols in a second row of headers, if that is what it holds."""
     corner = role_of(row[date])
-    if row[date] and not (corner and corner[0] in _KEYS):
+    if row[date] and not (corner and corner[0] in KEYS):
         return None
-    fields = [at for at, role in enumerate(roles) if at != date and cells[at] and not (role and role[0] in _KEYS)]
+    fields = [at for at, role in enumerate(roles) if at != date and cells[at] and not (role and role[0] in KEYS)]
     if len({cells[at] for at in fields}) == len(fields):
         symbols = {row[at] for at in fields}
         return [*symbols] * len(row) if len(symbols) == 1 and all(map(plain, symbols)) else None
@@ -101,7 +102,7 @@ def _split(cell: str) -> tuple[Role, str | None]:
     text = re.sub(r"[()'\"]", "", cell)
     cuts = [(text[: gap.start()], text[gap.end() :]) for gap in re.finditer(r"[\s._,:|/-]+", text)]
     readings = [(role_of(word), symbol) for left, right in cuts for word, symbol in ((right, left), (left, right))]
-    fitting = [(role, symbol) for role, symbol in readings if role and role[0] not in _KEYS and role[1] < LOOSE]
+    fitting = [(role, symbol) for role, symbol in readings if role and role[0] not in KEYS and role[1] < LOOSE]
     fitting = [
         (role, symbol) for role, symbol in fitting if plain(symbol) not in _NOT_A_SYMBOL and symbol.count(" ") < 3
     ]

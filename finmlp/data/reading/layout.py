@@ -1,8 +1,9 @@
 """Which column holds what, from the headers where they say and from the cells where they do not."""
 
+import logging
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,14 +11,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from finmlp.config.data import Reading
-from finmlp.data.reading.headers import Headers, read_headers
+from finmlp.data.reading.headers import KEYS, Headers, read_headers
 from finmlp.data.reading.numbers import holds_numbers
 from finmlp.data.reading.spelling import is_missing, looks_like_date, parse_number
-from finmlp.data.reading.table import Table
+from finmlp.data.reading.table import SAMPLE, Table
 from finmlp.data.reading.words import LOOSE, is_ticker, names_a_change, names_a_measure, plain, roles_of
 from finmlp.errors import DataError, listing, suggestion
 
-KEYS = ("date", "time", "symbol")
+log = logging.getLogger(__name__)
+
 WIDE = ""
 """The name of the one field of a series whose columns are headed by symbols."""
 _CLOCK = re.compile(r"\d{1,2}:\d\d.*|\d{1,6}")
@@ -38,6 +40,8 @@ class Wanted:
     """Whether a table may give more than one value for each date and symbol."""
     keep_times: bool = False
     """Whether to keep the time of day even where there is only one row a day."""
+    symbols: Collection[str] = ()
+    """Symbols that mark a column as the symbol column, whatever its header."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,7 @@ def find_layout(table: Table, reading: Reading, wanted: Wanted | None) -> Layout
     time = stated.get("time", _time_column(table, date, roles.get("time", []), headers))
     words = wanted.words if wanted else {}
     rest = [at for at in range(len(table.columns)) if at not in (date, time) and table.sample(at)]
-    symbol = stated["symbol"] if "symbol" in stated else _symbol_column(table, date, rest, roles, words)
+    symbol = stated["symbol"] if "symbol" in stated else _symbol_column(table, headers, rest, roles, wanted or Wanted())
     rest = [at for at in rest if at != symbol]
     values = [at for at in rest if holds_numbers(table, at, words) and not _is_counter(table, headers, at)]
 
@@ -94,7 +98,30 @@ class _Search:
                     f"{self.table.name}: column {title!r} holds returns or rates, not prices. Compound them into "
                     "prices, or name the column of prices with data.columns, as in {close: Price}."
                 )
+        if len(fields) == 1 and None in closes and self.symbol is None and not given:
+            self._warn_of_rivals(closes[None])
         return fields
+
+    def _warn_of_rivals(self, close: int) -> None:
+        """In Growth, Value and Momentum, the word for a close is just one symbol's name."""
+        titles, role = self.headers.titles, self.headers.roles[close]
+        rivals = [titles[at] for at in self._possible_symbols() if not self.headers.roles[at]]
+        if rivals and role and role[1] >= LOOSE:
+            log.warning(
+                "%s: %r is read as the close, and %s left out. If all are symbols, rename that column.",
+                self.table.name,
+                titles[close],
+                listing(rivals, 4),
+            )
+
+    def _possible_symbols(self) -> list[int]:
+        """The columns of numbers whose headers could name symbols, and do not name volumes, returns or the like."""
+        return [
+            at
+            for at in self.values
+            if self.headers.named(at) and not pa.types.is_boolean(self.table.columns[at].type)
+            if is_ticker(title := self.headers.titles[at]) or not (names_a_measure(title) or names_a_change(title))
+        ]
 
     def series(self, wanted: Wanted, given: Mapping[str, int]) -> dict[str, Columns]:
         titles = [plain(title) for title in self.headers.titles]
@@ -163,12 +190,16 @@ class _Search:
         return first
 
     def _unheaded_bars(self) -> dict[str, list[int]]:
-        if self._high_and_low() != (1, 2):
+        if self._high_and_low(self.values) != (1, 2):
             raise self._which("close", "there is no header, and they are not in the order open, high, low, close")
-        roles = ["open", "high", "low", "close", "volume"]
+        roles, values = ["open", "high", "low", "close", "volume"], list(self.values)
         if len(self.values) > 4 and self._moves_with_close():
             roles.insert(4, "adj_close")
-        return {role: [at] for role, at in zip(roles, self.values, strict=False)}
+        elif len(self.values) > 5 and all(
+            row[2] <= row[4] <= row[1] for row in _number_rows(self.table, self.values[:5])
+        ):
+            del values[4]  # an average price
+        return {role: [at] for role, at in zip(roles, values, strict=False)}
 
     def _moves_with_close(self) -> bool:
         """Whether the fifth number keeps its ratio to the fourth, as an adjusted close does and a volume does not."""
@@ -178,9 +209,9 @@ class _Search:
         moves = np.diff(np.log(rows), axis=0)
         return bool(np.median(np.abs(moves[:, 1] - moves[:, 0])) < np.median(np.abs(moves[:, 0])) / 2)
 
-    def _high_and_low(self) -> tuple[int, int] | None:
-        """Which of the first four numbers of a row are its high and low, if nearly all rows have the shape of bars."""
-        rows = _number_rows(self.table, self.values[:4])
+    def _high_and_low(self, columns: list[int]) -> tuple[int, int] | None:
+        """Which of the first four of `columns` are the high and the low, if nearly all rows have the shape of bars."""
+        rows = _number_rows(self.table, columns[:4])
         for high in range(4):
             for low in set(range(4)) - {high}:
                 shaped = sum(row[high] == max(row) and row[low] == min(row) > 0.5 * row[high] for row in rows)
@@ -195,10 +226,10 @@ class _Search:
             return {None: self.values[0]}
         named = [at for at in self.values if self.headers.named(at)]
         if role == "close":
-            named = [at for at in named if is_ticker(titles[at]) or not names_a_measure(titles[at])]
+            named = self._possible_symbols() or [at for at in named if names_a_change(titles[at])]
         if self.symbol is not None or not named:
             raise self._which(role, f"none is headed as a {role}")
-        if role == "close" and 4 <= len(named) <= 12 and self._high_and_low():
+        if role == "close" and len(named) <= 12 and any(self._high_and_low(named[at:]) for at in range(len(named) - 3)):
             raise self._which(role, "they look like open, high, low and close under headers that are not known")
         for at in set(self.filled) - set(self.values):
             if _is_dated(self.table, at) and self.table.sample(at) != self.table.sample(self.headers.date):
@@ -216,7 +247,7 @@ class _Search:
         example = self.headers.titles[likely] if self.headers.named(likely) else likely + 1
         return DataError(
             f"{self.table.name}: which of the columns {listing(titles)} is the {role}? {reason.capitalize()}. "
-            f"Say with data.columns, as in {{{role}: {example}}}."
+            f"Say with data.columns, as in {{{role}: {example}}}, or leave the file out of data.path."
         )
 
 
@@ -230,7 +261,7 @@ def _number_rows(table: Table, columns: list[int]) -> list[list[float]]:
 def _interlaced(rows: list[list[float]], high: int, low: int) -> bool:
     """Whether the other two numbers keep changing places, as an open and a close do and two symbols do not."""
     first, second = (at for at in range(4) if at not in (high, low))
-    return min(sum(row[first] > row[second] for row in rows), sum(row[first] < row[second] for row in rows)) > 0
+    return bool(np.count_nonzero(np.diff([row[first] > row[second] for row in rows])) > len(rows) / 4)
 
 
 def _stated_column(table: Table, role: str, title: str) -> int:
@@ -305,23 +336,44 @@ def _time_column(table: Table, date: int, headed: list[int], headers: Headers) -
 
 
 def _symbol_column(
-    table: Table, date: int, filled: list[int], roles: dict[str, list[int]], words: Mapping[str, float]
+    table: Table, headers: Headers, filled: list[int], roles: dict[str, list[int]], wanted: Wanted
 ) -> int | None:
-    """The column headed as symbols, or else the first of text where dates repeat or there are no headers."""
+    """The column headed as symbols, an outer level of an index, or else the first of text that tells rows apart."""
+    date = headers.date
     for at in roles.get("symbol", []):
-        fractions = any(re.fullmatch(r"-?\d+[.,]\d*[1-9]\d*", cell) for cell in table.sample(at))
-        row_ids = plain(table.header[-1][at]) == "id" and pc.count_distinct(table.columns[at]).as_py() == len(
-            table.lines
-        )
-        if at in filled and not fractions and not row_ids:
+        if at in filled and not _is_series(table, headers, at):
             return at
-    texts = [at for at in filled if not holds_numbers(table, at, words) and not _is_dated(table, at)]
+    texts = [at for at in filled if not holds_numbers(table, at, wanted.words) and not _is_dated(table, at)]
     texts = [at for at in texts if not all(map(is_missing, table.sample(at)))]
+    for at in filled:
+        is_level = at < date and not headers.named(at) and (at in texts or _stands_still(table.sample(at)))
+        if is_level or (at in texts and _holds_symbols(table.sample(at), wanted.symbols)):
+            return at
     if not texts or not table.header:
         return next(iter(texts), None)
     if "time" in roles or pc.count_distinct(table.columns[date]).as_py() > 0.75 * len(table.lines):
         return None
     return next((at for at in texts if pc.count_distinct(table.columns[at]).as_py() > 1), None)
+
+
+def _is_series(table: Table, headers: Headers, column: int) -> bool:
+    """Whether a column that is headed like symbols holds values or row numbers, as one headed Fund or ID may."""
+    sample, title = table.sample(column), plain(headers.titles[column])
+    if any(re.fullmatch(r"-?\d+[.,]\d*[1-9]\d*", cell) for cell in sample):
+        return True
+    if title not in ("id", "fund", "firm", "stock", "asset", "coin", "company") or not holds_numbers(table, column, {}):
+        return False
+    kinds, dates = (pc.count_distinct(table.columns[at]).as_py() for at in (column, headers.date))
+    return bool(kinds == len(table.lines) or (kinds > SAMPLE and dates == len(table.lines)))
+
+
+def _holds_symbols(sample: list[str], symbols: Collection[str]) -> bool:
+    """One match among many symbols could be chance, as the status A is."""
+    return 0 < sum(cell in symbols for cell in set(sample)) >= min(len(symbols), 2)
+
+
+def _stands_still(sample: list[str]) -> bool:
+    return len(sample) >= SAMPLE and len(set(sample[:SAMPLE])) == 1
 
 
 def _is_counter(table: Table, headers: Headers, column: int) -> bool:

@@ -134,6 +134,8 @@ def holds_numbers(table: Table, column: int, words: Mapping[str, float]) -> bool
     cells = table.columns[column]
     if not is_text(cells):
         return not (pa.types.is_temporal(cells.type) or pa.types.is_nested(cells.type))
+    if all(map(_PLAIN.fullmatch, table.sample(column))):
+        return True
     filled = [cell for cell in table.sample(column) if not is_missing(cell)]
     return 2 * sum(bool(_PLAIN.fullmatch(x) or marks_that_fit(x) or x.lower() in words) for x in filled) >= len(filled)
 
@@ -178,5 +180,9 @@ def _parse_like(cells: pa.ChunkedArray, sample: Sequence[str], mark: str) -> NDA
             chunk = pc.replace_substring(chunk, written, meant)
         return chunk.cast(pa.float64())
 
+    first = cells[:50_000]
+    if pc.count_distinct(first).as_py() < 0.8 * len(first):  # prices in cents repeat, and each is parsed only once
+        spellings = cells.dictionary_encode().combine_chunks()
+        return _floats(pa.chunked_array([parse(spellings.dictionary).take(spellings.indices)]))
     with ThreadPoolExecutor(pa.cpu_count()) as pool:  # Arrow lets go of the interpreter's lock
         return _floats(pa.chunked_array(list(pool.map(parse, cells.chunks)), pa.float64()))

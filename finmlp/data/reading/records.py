@@ -74,6 +74,8 @@ def read_records(table: Table, reading: Reading, wanted: Wanted | None) -> Recor
     else:
         symbols, by_row = _read_symbols(table, layout.symbol)
         symbol = by_row[None, :]
+        if not wanted and {"open", "close"} <= set(map(plain, symbols)):
+            raise DataError(f"{table.name} has a row for each of open, close and the rest. Give each a column.")
     dates = file_dates(stamps, by_row, reading.timezone, bool(wanted and wanted.keep_times), table.name)
 
     used = [at for columns in layout.fields.values() for at in columns.values()]
@@ -134,6 +136,15 @@ def _read_symbols(table: Table, column: int) -> tuple[list[str], NDArray[Any]]:
         [normalize("NFKC", unquoted(name)) for name in encoded.dictionary.to_pylist()],
         encoded.indices.to_numpy(),
     )
+    if (
+        "" in symbols[1:]
+        and (np.delete(np.bincount(by_row), symbols.index("")) == 1).all()
+        and len(by_row) > 2 * len(symbols)
+    ):
+        # A merged cell holds its symbol only in its first row.
+        named = np.where(by_row == symbols.index(""), 0, np.arange(len(by_row)))
+        kept, by_row = np.unique(by_row[np.maximum.accumulate(named)], return_inverse=True)
+        symbols = [symbols[at] for at in kept]
     if "" in symbols:
         row = int(np.argmax(by_row == symbols.index("")))
         raise DataError(

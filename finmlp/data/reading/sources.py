@@ -13,7 +13,7 @@ import warnings
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import zip_longest
@@ -34,7 +34,7 @@ from finmlp.errors import DataError, listing, suggestion
 log = logging.getLogger(__name__)
 
 Location: TypeAlias = str | os.PathLike[str]
-TableSource: TypeAlias = Location | Sequence[Location] | pd.DataFrame | pd.Series
+TableSource: TypeAlias = Location | Sequence[Location] | pd.DataFrame | pd.Series | Mapping[Any, pd.DataFrame]
 
 MOST_BYTES = 2 << 30
 """In one file, unpacked."""
@@ -57,6 +57,9 @@ def read_tables(source: TableSource, reading: Reading) -> Iterator[Table]:
     """Each table in `source`. Among several files, those that hold none are passed over with a warning."""
     if isinstance(source, pd.DataFrame | pd.Series):
         yield frame_table(source, f"the {type(source).__name__}")
+        return
+    if isinstance(source, Mapping):
+        yield from _symbol_tables(source)
         return
     paths = find_files(source)
     passed: list[tuple[Path, NoTableError]] = []
@@ -82,7 +85,7 @@ def find_files(source: Location | Sequence[Location]) -> list[Path]:
     """The files that a path, a folder, a glob or a list of them stands for."""
     locations = [source] if isinstance(source, str | os.PathLike) else source
     if not (isinstance(locations, Sequence) and locations and all(isinstance(x, str | os.PathLike) for x in locations)):
-        raise DataError(f"expected a path, a list of paths or a DataFrame, but got {repr(source)[:80]}.")
+        raise _not_a_source(source)
     files: list[Path] = []
     for location in locations:
         with _reporting_damage(str(location)[:200]):
@@ -106,6 +109,19 @@ def frame_table(frame: pd.DataFrame | pd.Series, name: str) -> Table:
     ]
     columns = [_typed(values) for values in (*levels, *(values for _, values in frame.items()))]
     return Table(name, "series", padded(header, len(columns)), columns, np.arange(len(frame)) + 1)
+
+
+def _symbol_tables(frames: Mapping[Any, pd.DataFrame]) -> Iterator[Table]:
+    if not (frames and all(isinstance(frame, pd.DataFrame | pd.Series) for frame in frames.values())):
+        raise _not_a_source(frames)
+    for symbol, frame in frames.items():
+        frame = frame.rename(None) if isinstance(frame, pd.Series) else frame
+        yield replace(frame_table(frame, f"the frame for {symbol}"), folder=f"symbol={symbol}")
+
+
+def _not_a_source(source: object) -> DataError:
+    shown = " ".join(repr(source)[:80].split())
+    return DataError(f"expected a path, a list of paths, a DataFrame or a dict of them by symbol, but got {shown}.")
 
 
 def _files_at(path: Path) -> list[Path]:
@@ -196,8 +212,9 @@ def _text_tables(stream: IO[bytes], name: str, reading: Reading) -> Iterable[Tab
         pieces = codecs.iterdecode(iter(lambda: stream.read(1 << 18), b""), reading.encoding)
         text = b"".join(piece.encode() for piece in pieces)
     except UnicodeError:
+        encoding = reading.encoding.removesuffix("-sig")
         raise DataError(
-            f"{name} is not {reading.encoding} text. Set data.encoding to the one that it was saved in, such as "
+            f"{name} is not {encoding} text. Set data.encoding to the one that it was saved in, such as "
             "cp1252 (Western Europe), cp1250 (Central Europe), gbk (China) or utf-16 (Excel's Unicode text)."
         ) from None
     return [read_delimited(text, name, reading.columns.get("date"))]
@@ -248,6 +265,8 @@ def _sheet_table(rows: list[tuple[Any, ...]], name: str, title: str, reading: Re
 def _typed(values: pd.Series | pd.Index) -> pa.ChunkedArray:
     if isinstance(values.dtype, pd.PeriodDtype):
         values = pd.PeriodIndex(values).to_timestamp(how="end").normalize()
+    if pd.api.types.is_timedelta64_dtype(values):  # times of day
+        values = (pd.TimedeltaIndex(values) + pd.Timestamp(0)).strftime("%H:%M:%S.%f")
     try:
         column = pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError):  # cells of several types

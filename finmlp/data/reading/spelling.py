@@ -40,6 +40,7 @@ _NUMBER = re.compile(
     rf" ?(?P<scale>(?i:{'|'.join(SCALES)}))?\.? ?(?:{_CURRENCY}|[A-Z]{{3}}|p)?(?P<after>-)?\)?"
 )
 _NO_DATE = re.compile(r"[-+]?(?:\d{1,7}|\d*(?:\.\d*[1-9]\d*|,\d*)|\d{0,8}\.0*|[\d ]+ \d{3})|.*[;|\t].*", re.DOTALL)
+_DAY_PARTS = re.compile(r"\d+|[^\W\d_]+")
 _LOOKALIKES = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2019": "'"})
 _EPOCH = dt.date(1970, 1, 1).toordinal()
 _COMPACT = {"ymd": (4, 2, 2), "dmy": (2, 2, 4), "mdy": (2, 2, 4)}
@@ -97,6 +98,7 @@ def parse_day(text: str, order: str) -> int | None:
     return day.toordinal() - _EPOCH if 1600 < day.year < 2250 else None
 
 
+@lru_cache(maxsize=1 << 12)
 def looks_like_date(cell: str) -> bool:
     """Whether a cell could be a date even with no header to say so. Short numbers could be anything."""
     cell = unquoted(cell)
@@ -117,7 +119,7 @@ def _formatted_day(text: str, pattern: str) -> dt.date:
 
 
 def _day(text: str, order: str) -> dt.date:
-    parts = [part for part in re.findall(r"\d+|[^\W\d_]+", fold(text)) if part not in DATE_FILLER]
+    parts = [part for part in _DAY_PARTS.findall(fold(text)) if part not in DATE_FILLER]
     if len(parts) == 1 and len(parts[0]) == 8:
         first, second, _ = _COMPACT[order]
         parts = [parts[0][:first], parts[0][first : first + second], parts[0][first + second :]]
@@ -146,7 +148,9 @@ def _month_end(year: int, month: int) -> dt.date:
 
 
 def _full_year(text: str) -> int:
-    if len(text) not in (2, 4):
+    if len(text) == 4:
+        return int(text)
+    if len(text) != 2:
         raise ValueError(text)
     latest = dt.date.today().year + 1
-    return int(text) if len(text) == 4 else latest - (latest - int(text)) % 100
+    return latest - (latest - int(text)) % 100

@@ -77,17 +77,19 @@ def padded(rows: Sequence[Sequence[str]], width: int) -> list[list[str]]:
 
 def find_data(rows: Sequence[Sequence[str]], date_header: str | None) -> list[int]:
     """Which of a file's first rows hold data: those below the header, if there is one, that have a date."""
-    dated = [{at for at, cell in enumerate(row[:20]) if looks_like_date(cell)} for row in rows]
-    scores = [0 if dates else _header_score(row, date_header) for row, dates in zip(rows, dated, strict=True)]
+    scores = [0 if any(map(looks_like_date, row[:20])) else _header_score(row, date_header) for row in rows]
     below = scores.index(max(scores)) + 1 if any(scores) else 0
     filled = [at for at in range(below, len(rows)) if sum(bool(cell.strip()) for cell in rows[at]) > 1]
-    counts = Counter(column for at in filled for column in dated[at])
-    columns = {column for column, count in counts.items() if 2 * count > max(counts.values())}
-    if not below:
-        return [at for at in filled if dated[at] & columns]
+    headed = _date_columns(rows[below - 1], date_header) if below else []
+    columns = headed or _dated_columns([rows[at] for at in filled])[: 1 if below else None]
     # Under a header any digit will do, so that a faulty first date is reported, not taken for a title.
-    columns = set(_date_columns(rows[below - 1], date_header) or sorted(columns)[:1])
-    return [at for at in filled if any(re.search(r"\d", cell) for c, cell in enumerate(rows[at]) if c in columns)]
+    is_date = re.compile(r"\d").search if below else looks_like_date
+    return [at for at in filled if any(is_date(rows[at][column]) for column in columns if column < len(rows[at]))]
+
+
+def _dated_columns(rows: Sequence[Sequence[str]]) -> list[int]:
+    counts = Counter(at for row in rows for at, cell in enumerate(row[:20]) if looks_like_date(cell))
+    return sorted(column for column, count in counts.items() if 2 * count > max(counts.values()))
 
 
 def _date_columns(row: Sequence[str], date_header: str | None) -> list[int]:

@@ -6,34 +6,35 @@ from functools import lru_cache
 
 # Spelt as `plain` leaves them. Where a file has two words for one role, the earlier wins.
 _HEADERS = {
-    "date": """date datetime tradedate tradingdate tradingday traddt datadate dlycaldt caldt pricedate navdate
-        observationdate asofdate asof dates day dt dateandtime datetimeutc dtyyyymmdd yyyymmdd datum handelstag fecha
-        data dato paivamaara tarih дата 日期 交易日期 交易日 日付 날짜 일자 opentime timeopen timestamp gmttime
-        localtime timeutc utctime snappedat unix unixtime unixtimestamp epoch period month quarter year""",
-    "time": "time zeit uhrzeit heure hora ora tijd czas godzina время 时间 時間 交易时间",
-    "symbol": """symbol ticker tickersymbol tradingsymbol tckrsymb tscode tic symbols tickers stockcode code ric permno
-        instrument security asset stock pair secid symbole simbolo kurzel walor тикер 股票代码 证券代码 代码 代碼
-        證券代號 銘柄コード isin wkn codigo codice coin company name nombre nome nom nazwa naam 名称 股票名称 id""",
-    "open": """open opening opnpric openprc prcod dlyopen first eroffnung eroffnungs eroffn offnen erster start
+    "date": """date datetime tradedate tradingdate tradingday traddt datadate dlycaldt caldt pricedate navdate trddt
+        timeperiod observationdate asofdate asof dates day dt dateandtime datetimeutc dtyyyymmdd dtyymmdd yyyymmdd datum
+        handelstag fecha data dato paivamaara tarih дата 日期 交易日期 交易日 日付 날짜 일자 opentime timeopen timestamp
+        gmttime localtime timeutc utctime snappedat unix unixtime unixtimestamp epoch period month quarter year""",
+    "time": "time hour zeit uhrzeit heure hora ora tijd czas godzina время 时间 時間 交易时间",
+    "symbol": """symbol ticker tickersymbol tradingsymbol tckrsymb tscode tic symbols tickers stockcode stkcd code ric
+        permno instrument security asset stock pair secid symbole simbolo kurzel walor тикер 股票代码 证券代码 代码 代碼
+        證券代號 銘柄コード isin wkn codigo codice coin company name nombre nome nom nazwa naam 名称 股票名称 id
+        schemecode fund firm issuer""",
+    "open": """open opening opnprc opnpric openprc prcod dlyopen first eroffnung eroffnungs eroffn offnen erster start
         ouverture ouv premier apertura abrir abertura openings otwarcie oppning oppnings apning abning avaus acilis
         открытие откр 开盘 開盤 今开 始値 시가""",
-    "high": """high highest hghpric askhi prchd dlyhigh hoch hochst tageshoch plushaut haut eleve maximo maxima massimo
-        max maximum hoog hoogste najwyzszy maksimum maks hogsta hoy hojeste ylin yuksek максимум макс 最高 高 高値
-        고가""",
-    "low": """low lowest lwpric bidlo prcld dlylow tief tiefst tagestief plusbas bas faible minimo minima min
+    "high": """high highest hiprc hghpric askhi prchd dlyhigh hoch hochst tageshoch plushaut haut eleve maximo maxima
+        massimo max maximum hoog hoogste najwyzszy maksimum maks hogsta hoy hojeste ylin yuksek максимум макс 最高 高
+        高値 고가""",
+    "low": """low lowest loprc lwpric bidlo prcld dlylow tief tiefst tagestief plusbas bas faible minimo minima min
         minimum laag laagste najnizszy lagsta lav laveste alin dusuk минимум мин 最低 低 安値 저가""",
-    "close": """close closing closelast clspric pxlast prccd dlyclose schluss schliessen cloture clot fermeture cierre
-        fechamento fecho chiusura slot zamkniecie zamkniecia stangning stangnings slut slutt lukke paatos kapanis
+    "close": """close closing closelast clsprc clspric pxlast prccd dlyclose schluss schliessen cloture clot fermeture
+        cierre fechamento fecho chiusura slot zamkniecie zamkniecia stangning stangnings slut slutt lukke paatos kapanis
         закрытие 收盘 收盤 終値 종가""",
     "volume": """volume tickvol tickvolume vol totalvolume tradedvolume sharestraded noofshares numberofshares
         totaltradedquantity tottrdqty ttltrdqnty ttltradgvol cshtrd dlyvol stuck stucke stuecke volumen volumi volym
-        wolumen hacim объем 成交量 交易量 成交股數 出来高 거래량""",
+        wolumen hacim объем 成交量 交易量 成交股數 总手 出来高 거래량""",
     "split": "splitcoefficient splitfactor splitratio stocksplits split splits",
 }
 # Words for a close that can mean other things, a ticker among them.
 _LOOSE_CLOSE = """settle settlement last lasttraded ltp price nav prc mid letzter zuletzt kurs dernier cours prix ultimo
     precio preco prezzo laatste koers ostatnio senaste siste simdi цена 最新 价格 单位净值 value level indexvalue wert
-    valeur valor valore"""
+    valeur valor valore stockprice shareprice priceusd netassetvalue navpershare obsvalue bid"""
 _LETTERS = {"o": "open", "h": "high", "l": "low", "c": "close", "v": "volume"}
 _ADJUSTED = re.compile(
     r"adjusted|adj|(?:bereinig|berichtig|angepass)ter?|ajus(?:tad[oa]|tee?)?|(?:aggiust|rettific)at[oa]|[前后]?复权|調整後"
@@ -46,7 +47,10 @@ _UNIT = re.compile(
     r"^\d+[a-z]?\. |\s*[(\[].*[)\]]|[ _](?:in )?(?:usdt?|eur|gbp|chf|jpy|cny|inr)$|(?<=close)\W* (?:\w+ ){4,}.*",
     re.IGNORECASE,
 )
-_MEASURE = re.compile(r"(?:[sew]?ma|rsi|atr|adx|macd|obv)\d*|\w*(?:volume|marketcap|turnover|dividends?|openinterest)")
+_MEASURE = re.compile(
+    r"(?:[sew]?ma|rsi|atr|adx|macd|obv)\d*|year|quarter|month|week|day|weekday|dayofweek|shares|qty|quantity|count"
+    r"|\w*(?:volume|marketcap|turnover|dividends?|openinterest|outstanding)"
+)
 _CHANGE = re.compile(r"(?<![a-z])(?:returns?|rets?|logret\w*|pct|chg|change|rendite|rendement)(?![a-z])|%|涨跌|收益率")
 
 # fmt: off
@@ -77,6 +81,8 @@ _WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday"
 DATE_FILLER = {
     *(name[:length] for name in _WEEKDAYS.split() for length in range(3, len(name) + 1)),
     *("st", "nd", "rd", "th", "of", "de", "m", "年", "月", "日", "년", "월", "일"),
+    *("mo", "di", "mi", "do", "fr", "sa", "so"),
+    *(week + day for week in ("", "周", "星期") for day in "一二三四五六日"),
 }
 """Words in a date that add nothing to it."""
 
@@ -90,6 +96,8 @@ _PRICES = ("open", "high", "low", "close", "volume")
 
 def fold(text: str) -> str:
     """`text` in lower case and without accents."""
+    if text.isascii():
+        return text.lower()
     letters = unicodedata.normalize("NFKD", text.casefold().replace("ø", "o").replace("\u0131", "i"))
     return unicodedata.normalize("NFC", "".join(letter for letter in letters if not unicodedata.combining(letter)))
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from finmlp.data.reading.dates import Moments, Stamps
+from finmlp.data.reading.dates import Moments, Stamps, to_utc
 from finmlp.errors import DataError
 
 HALF_DAY = np.timedelta64(12, "h")
@@ -22,6 +22,8 @@ class Dates:
     values: Moments
     in_utc: bool | None = None
     """For times: whether their zone was known, so that they are now in UTC."""
+    timed: bool = False
+    """For dates: whether they were written with a time of day."""
 
 
 def file_dates(stamps: Stamps, symbol: NDArray[Any], timezone: str | None, keep_times: bool, name: str) -> Dates:
@@ -34,18 +36,16 @@ def file_dates(stamps: Stamps, symbol: NDArray[Any], timezone: str | None, keep_
     if not keep_times and once_a_day(wall[symbol == np.bincount(symbol).argmax()]):
         if timezone and zoned.any():
             local = pd.DatetimeIndex(utc, tz="UTC").tz_convert(timezone).tz_localize(None).to_numpy()
-            return Dates(_day(np.where(zoned & ~midnight, local, wall)))
-        return Dates(_day(wall) + _begun_the_evening_before(wall, symbol).astype("m8[D]"))
+            return Dates(_day(np.where(zoned & ~midnight, local, wall)), timed=True)
+        return Dates(_day(wall) + _begun_the_evening_before(wall, symbol).astype("m8[D]"), timed=True)
     if zoned.all() or not (timezone or zoned.any()):
         return Dates(utc, bool(zoned.all()))
     if not timezone:
         raise DataError(f"{name}: some times name their zone and some do not. Set data.timezone to that of the rest.")
-    # When the clocks go back, the first of a symbol's two bars at one time is the summer's.
-    summer = ~pd.DataFrame({"symbol": symbol, "wall": wall}).duplicated().to_numpy()
-    placed = pd.DatetimeIndex(wall).tz_localize(timezone, ambiguous=summer, nonexistent="NaT").tz_convert(None)
-    for row in np.flatnonzero(placed.isna() & ~zoned)[:1]:
+    placed = to_utc(wall, timezone, symbol)
+    for row in np.flatnonzero(np.isnat(placed) & ~zoned)[:1]:
         raise DataError(f"{name}: the clocks in {timezone} skip {pd.Timestamp(wall[row])}. Check data.timezone.")
-    return Dates(np.where(zoned, utc, placed.to_numpy()), True)
+    return Dates(np.where(zoned, utc, placed), True)
 
 
 def common_clock(in_utc: Mapping[str, bool | None]) -> bool | None:
