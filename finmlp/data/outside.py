@@ -13,7 +13,7 @@ from finmlp.data.calendar import DAY, FIRST_BARS, bar_length, bar_size
 from finmlp.data.prices import Prices, show_date
 from finmlp.data.reading.grid import Grid, read_grid
 from finmlp.data.reading.layout import Wanted
-from finmlp.data.reading.words import plain
+from finmlp.data.reading.words import LOOSE, plain, role_of
 from finmlp.data.reading.zones import common_clock
 from finmlp.data.series import is_bars, value_fields
 from finmlp.data.yahoo import download
@@ -67,11 +67,16 @@ def _published(
         closes = download(settings.yahoo, interval, config.cache, None, config.end).close
         yield from _market_wide({"": closes}, settings)
         return
-    grid = read_grid(list(settings.path or ()), settings, Wanted(settings.use or (), several=True))
+    wanted = Wanted(settings.use or (), several=True, symbols=set(prices.symbols))
+    grid = read_grid(list(settings.path or ()), settings, wanted)
     common_clock({"the prices": in_utc, grid.accounts[0].name: grid.in_utc})
     fields = value_fields(grid) if not set(settings.use or ()) & set(grid.fields) else grid.fields
-    if is_bars(grid):
-        fields = {name: frame.set_axis(_closing_days(frame.index)) for name, frame in fields.items()}
+    if _holds_closes(grid):
+        fields = {name: _at_closing_days(frame) for name, frame in fields.items()}
+    else:
+        _warn_of_short_lag(next(iter(fields.values())).index, settings, grid.accounts[0].name)
+        if grid.timed and prices.calendar.size != "intraday":  # its time may be after that day's close
+            fields = {name: frame.set_axis(frame.index + DAY) for name, frame in fields.items()}
     if not _is_by_symbol(grid, prices, settings):
         yield from _market_wide(fields, settings)
         return
@@ -118,14 +123,36 @@ def _refuse_unknown(settings: OutsideConfig, known: list[str]) -> None:
             raise DataError(f"data.use names {name!r}, which it does not hold. {suggestion(name, filter(None, known))}")
 
 
+def _holds_closes(grid: Grid) -> bool:
+    """Whether the values are those of price bars, whichever of their columns are used."""
+    roles = [role_of(title) for _, titles in grid.accounts[0].columns for title in titles]
+    return is_bars(grid) or any(role and role[0].endswith("close") and role[1] < LOOSE for role in roles)
+
+
+def _warn_of_short_lag(dates: pd.DatetimeIndex, settings: OutsideConfig, name: str) -> None:
+    first = dates[:FIRST_BARS]
+    if len(first) > 2 and (first.day == 1).all() and first[0] + settings.lag.offset() + 4 * DAY < first[1]:
+        log.warning(
+            "%s is dated on the first day of each period, and a lag of %s ends within that period. If a value "
+            "describes its whole period, that looks ahead: count the lag from the date in the file.",
+            name,
+            settings.lag,
+        )
+
+
+def _at_closing_days(frame: pd.DataFrame) -> pd.DataFrame:
+    """Each symbol's bars under their last days. The symbols of a folder may differ in bar size."""
+    columns = (values.dropna() for _, values in frame.items())
+    moved = [bars.groupby(_closing_days(bars.index)).last() for bars in columns if len(bars)]
+    return pd.concat(moved, axis=1, sort=True) if moved else frame
+
+
 def _closing_days(dates: pd.DatetimeIndex) -> pd.DatetimeIndex:
     """Vendors stamp weekly and monthly bars with their first day, when their close is yet to come."""
     length = bar_length(dates)
     size, first = bar_size(length), dates[:FIRST_BARS]
     if size == "monthly" and (first.day <= 7).mean() > 0.5:
-        return (dates + pd.offsets.MonthEnd(0) + pd.offsets.MonthEnd(1) * (round(length / DAY / 30.4) - 1)).as_unit(
-            "us"
-        )
+        return dates + pd.offsets.MonthEnd(0) + pd.offsets.MonthEnd(1) * (round(length / DAY / 30.4) - 1)
     if size == "weekly" and first.day_of_week.isin((6, 0)).mean() > 0.5:
         return dates + 6 * DAY
     return dates
@@ -134,7 +161,9 @@ def _closing_days(dates: pd.DatetimeIndex) -> pd.DatetimeIndex:
 def _join(series: _Published, prices: Prices, settings: OutsideConfig) -> pd.DataFrame:
     dates, values = series.values.index, series.values.to_numpy()
     known = _known_at(dates, prices) + settings.lag.offset()
-    closing = prices.dates if prices.calendar.size == "intraday" else prices.dates + DAY
+    # The hour at which a daily bar closes is not known, so it sees only those times that came before its day.
+    by_day = prices.calendar.size != "intraday" and dates.is_normalized
+    closing = prices.dates + DAY if by_day else prices.dates
     joined = np.full((len(closing), values.shape[1]), np.nan)
     for column in range(values.shape[1]):
         has = ~np.isnan(values[:, column])
@@ -154,7 +183,7 @@ def _known_at(dates: pd.DatetimeIndex, prices: Prices) -> pd.DatetimeIndex:
 
     A stamp may mark a bar's start or its end. Waiting for as long as these bars outlast the prices' is safe in both.
     """
-    if (dates == dates.normalize()).all():
+    if dates.is_normalized:
         return dates + DAY
     own = bar_length(prices.dates) if prices.calendar.size == "intraday" else pd.Timedelta(0)
     return dates + max(min(bar_length(dates), DAY) - own, pd.Timedelta(0))

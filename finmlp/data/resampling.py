@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from finmlp.config.spans import Span
-from finmlp.data.calendar import DAY, bar_length, days_a_week
+from finmlp.data.calendar import DAY, FIRST_BARS, bar_length, bar_size, days_a_week
 from finmlp.data.prices import Prices
 from finmlp.errors import DataError
 
 _LENGTHS = {"min": DAY / 1440, "h": DAY / 24, "d": DAY, "w": 7 * DAY, "mo": 30.5 * DAY, "y": 365.25 * DAY}
+_INSTANT = pd.Timedelta(1, "us")
 _COMBINED = {"open": "first", "high": "max", "low": "min", "close": "last", "volume": "sum"}
 
 
@@ -28,32 +29,52 @@ def resample(prices: Prices, period: Span, zone: str | None = None) -> Prices:
         raise DataError(
             f"data.resample: the bars are {prices.calendar.size}, longer than {period}. Remove the setting."
         )
-    stamps = _period_ends(dates, period)
+    last_weekday = 4 if days_a_week(dates) <= 5 else 6
+    stamps = _period_ends(dates, period, last_weekday)
     if bar > 0.8 * length and stamps.is_unique:
         return prices
-    rows = len(dates) if _finished(dates, stamps[-1], length) else stamps.searchsorted(stamps[-1])
-    if not rows:
-        raise DataError(f"data.resample: the prices do not cover one whole bar of {period}. Choose a shorter one.")
+    until = stamps[-1] if _finished(dates, stamps[-1], length) else stamps[-1] - _INSTANT
+
+    # A bar belongs to the period in which it closes, or the other symbols would see its close too soon.
+    position, counts = prices.bars.position[:FIRST_BARS], prices.bars.counts
+    lasts = [_lasts(dates[position[:count, at]], length, last_weekday) for at, count in enumerate(counts)]
+    groups = [
+        (_period_ends(dates + last, period, last_weekday), symbols)
+        for last, symbols in prices.symbols.groupby(pd.TimedeltaIndex(lasts)).items()
+    ]
+
+    def combined(frame: pd.DataFrame, how: str, **options: Any) -> pd.DataFrame:
+        parts = [getattr(frame[symbols].groupby(ends), how)(**options) for ends, symbols in groups]
+        return pd.concat(parts, axis=1, sort=True).loc[:until, prices.symbols]
 
     frames = prices.fields
     if prices.open is not None:  # or a later bar's open would pass for the period's
         frames["open"] = prices.open.fillna(prices.close)
-    fields: dict[str, Any] = {
-        name: getattr(frame[:rows].groupby(stamps[:rows]), _COMBINED[name])(min_count=1)
-        for name, frame in frames.items()
-    }
-    outside = {name: frame[:rows].groupby(stamps[:rows]).last(skipna=False) for name, frame in prices.outside.items()}
-    return replace(prices, **fields, outside=outside, stated_periods_per_year=None)
+    fields: dict[str, Any] = {name: combined(frame, _COMBINED[name], min_count=1) for name, frame in frames.items()}
+    outside = {name: combined(frame, "last", skipna=False) for name, frame in prices.outside.items()}
+    traded = fields["close"].notna().any(axis=1)
+    if not traded.any():
+        raise DataError(f"data.resample: the prices do not cover one whole bar of {period}. Choose a shorter one.")
+    longer = replace(prices, **fields, outside=outside, stated_periods_per_year=None)
+    return longer.each_frame(lambda frame: frame[traded])
 
 
-def _period_ends(dates: pd.DatetimeIndex, period: Span) -> pd.DatetimeIndex:
+def _lasts(first: pd.DatetimeIndex, length: pd.Timedelta, last_weekday: int) -> pd.Timedelta:
+    """How far past their stamps a symbol's bars run, where that can carry them into the next period of `length`."""
+    if length < DAY and len(first) > 1 and (step := (first[1:] - first[:-1]).min()) <= length:
+        return step - _INSTANT
+    if bar_size(bar_length(first)) == "weekly" and (weekday := first.day_of_week.value_counts().index[0]) in (6, 0):
+        return ((last_weekday - weekday - 1) % 7 + 1) * DAY
+    return pd.Timedelta(0)
+
+
+def _period_ends(dates: pd.DatetimeIndex, period: Span, last_weekday: int) -> pd.DatetimeIndex:
     """The calendar's end of each date's period, which no later bar can move: a time within a day, else a date."""
     if period.unit in ("min", "h"):
         length = period.count * _LENGTHS[period.unit]
         return (dates.floor(length) + length).as_unit("us")
     days = dates.normalize()
     if period.unit == "w":
-        last_weekday = 4 if days_a_week(dates) <= 5 else 6
         return (days + pd.to_timedelta((last_weekday - days.day_of_week) % 7, "D")).as_unit("us")
     if period.unit == "d":
         return days

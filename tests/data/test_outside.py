@@ -99,3 +99,36 @@ def test_predicting_from_newer_prices_reads_the_outside_series_again(bars, tmp_p
     assert (refreshed["date"] == dates[-1]).all()
     pd.testing.assert_frame_equal(refreshed, given)
     assert finmlp.load_run(run.path).prices.outside["vix"]["A"].iloc[-1] in set(levels[:-5])
+
+
+@pytest.mark.parametrize(("columns", "settings"), [(["close"], {}), (["open", "high", "close"], {"use": "close"})])
+def test_a_monthly_close_waits_for_its_months_end_whichever_columns_come_with_it(bars, tmp_path, columns, settings):
+    monthly = bars("M", dates=pd.date_range("2019-10-01", periods=12, freq="MS")).set_index("date")
+    monthly[columns].to_csv(tmp_path / "m.csv")
+    values = joined(bars(), tmp_path / "m.csv", **settings)["x"]["A"]
+    assert values[["2020-01-30", "2020-01-31"]].tolist() == monthly["close"]["2019-12":"2020-01"].tolist()
+
+
+def test_a_lag_that_ends_inside_the_month_of_a_monthly_figure_is_pointed_out(bars, write, caplog):
+    path = write("DATE,CPI\n2020-01-01,1\n2020-02-01,2\n2020-03-01,3")
+    joined(bars(), path, lag="45d")
+    assert "looks ahead" not in caplog.text
+    joined(bars(), path, lag="1d")
+    assert "looks ahead" in caplog.text
+
+
+@pytest.mark.parametrize("rows", ["2020-01-15 16:30,2", "2020-01-15 20:00,1\n2020-01-15 21:00,2"])
+def test_a_value_from_the_evening_does_not_reach_that_days_bar(bars, write, rows):
+    values = joined(bars(), write(f"time,eps\n{rows}"))["x"]["A"]
+    assert (values.first_valid_index(), values["2020-01-16"]) == (pd.Timestamp("2020-01-16"), 2)
+
+
+def test_a_column_of_the_prices_symbols_is_the_symbol_column_under_any_header(bars, write):
+    values = joined(bars(), write("date,who,pe\n2020-01-15,A,1\n2020-01-16,B,2"))["x"]
+    assert values.loc["2020-01-17"].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("quarter", ["1", "Q1"])
+def test_a_year_and_a_quarter_are_that_quarters_last_day(bars, write, quarter):
+    values = joined(bars(), write(f"Ticker,Year,Quarter,pe\nA,2020,{quarter},5"))["x"]["A"]
+    assert values.first_valid_index() == pd.Timestamp("2020-03-31")

@@ -83,3 +83,31 @@ def test_a_mistyped_symbol_is_an_error_but_newer_prices_may_lack_one(bars, refus
     assert "Did you mean 'MSFT'?" in refusal(bars(["MSFT"]), exclude=["MSTF"])
     config = DataConfig(path="old.csv", symbols=["A", "GONE"], exclude=["ENRN"])
     assert list(load_data(config, prices=bars()).symbols) == ["A"]
+
+
+def test_a_bar_that_straddles_two_periods_counts_in_the_one_where_it_closes(bars):
+    hours = pd.date_range("2024-01-01", periods=20, freq="h")
+    on_the_hour, half_past = bars("A", dates=hours), bars("B", dates=hours + pd.Timedelta("30min"))
+    close = load_prices(pd.concat([on_the_hour, half_past]), resample="4h").close
+    assert close.loc["2024-01-01 04:00"].tolist() == [on_the_hour["close"][3], half_past["close"][2]]
+
+
+def test_a_week_stamped_with_its_first_day_is_not_seen_before_it_ends(bars):
+    daily = bars("A", dates=pd.date_range("2024-01-01", periods=150))
+    weekly = bars("B", dates=pd.date_range("2024-01-07", periods=20, freq="W-SUN"))
+    for period, date, week in (("1w", "2024-01-14", 0), ("1mo", "2024-01-31", 2)):
+        assert load_prices(pd.concat([daily, weekly]), resample=period).close.at[date, "B"] == weekly["close"][week]
+
+
+@pytest.mark.parametrize(("steps", "size"), [(("MS", "ME"), "monthly"), (("W-MON", "W-FRI"), "weekly")])
+def test_long_bars_stamped_on_different_days_are_refused_until_lined_up(bars, refusal, steps, size):
+    dates = [pd.date_range("2024-01-01", periods=20, freq=step) for step in steps]
+    table = pd.concat([bars("A", dates=dates[0]), bars("B", dates=dates[1])])
+    assert f"data.resample: {size}" in refusal(table)
+    assert load_prices(table, resample=size).close.count().tolist() == [20, 20]
+
+
+def test_a_history_that_turns_from_daily_to_hourly_is_pointed_out(bars, caplog):
+    dates = pd.bdate_range("2023-01-02", periods=40).append(pd.date_range("2023-03-01", periods=40, freq="h"))
+    load_prices(bars("A", dates=dates))
+    assert "1d apart and the last 1h" in caplog.text
