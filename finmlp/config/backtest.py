@@ -106,9 +106,11 @@ class BacktestConfig(Section):
     @model_validator(mode="after")
     def _every_key_has_an_effect(self) -> Self:
         if self.top is not None and self.quantile is not None:
-            raise mistake("top and quantile both say how many symbols to hold. Keep one.", "quantile")
+            raise mistake("top and quantile both say how many symbols to hold. Set one to null.", "quantile")
         if self.ranks and self.sizing not in (None, "rank"):
-            raise mistake(f"top and quantile belong to rank, not {self.sizing}. Remove one or the other.", "sizing")
+            raise mistake(
+                f"top and quantile belong to rank, not {self.sizing}. Set them, or sizing, to null.", "sizing"
+            )
         if self.volatility_target is None and (self.volatility_run or self.volatility_scope != "symbol"):
             key = "volatility_run" if self.volatility_run else "volatility_scope"
             raise mistake("this does nothing without volatility_target. Set that too, such as 0.15.", key)

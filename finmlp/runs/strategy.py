@@ -43,7 +43,18 @@ def weights_of(plan: Plan, forecasts: pd.DataFrame) -> pd.DataFrame:
 def check_trading(plan: Plan) -> None:
     """Find now the mistakes that the backtest would find after training."""
     check_benchmark(plan.prices, plan.config.backtest)
+    _default_rule(plan)
     _volatility_run(plan)
+
+
+def _default_rule(plan: Plan) -> str:
+    """The target's own sizing rule, once the one that is set is known to suit its forecasts."""
+    if plan.config.backtest.sizing == "inverse_volatility" != plan.target.sizing:
+        raise ConfigError(
+            f"backtest.sizing: inverse_volatility takes forecasts of volatility, not of {plan.config.target.kind}. "
+            "To size these by risk, set volatility_target instead."
+        )
+    return plan.target.sizing
 
 
 def _sizing_inputs(plan: Plan, forecasts: pd.DataFrame) -> dict[str, Any]:
@@ -53,7 +64,7 @@ def _sizing_inputs(plan: Plan, forecasts: pd.DataFrame) -> dict[str, Any]:
         "execution": plan.execution,
         "rules": plan.config.backtest,
         "horizon": plan.config.target.horizon,
-        "default_rule": plan.target.sizing,
+        "default_rule": _default_rule(plan),
         "volatility": volatility_forecasts(plan),
     }
 

@@ -134,13 +134,13 @@ def _ways_to_cut(source: HoldingsSource, reading: Reading) -> Iterator[tuple[Row
             book = pd.read_excel(path, None, header=None, dtype=object, keep_default_na=False, engine="openpyxl")
             yield from ((_texts(cells), "") for title, cells in book.items() if reading.sheet in (None, title))
             return
-        text = path.read_text(encoding=reading.encoding).removeprefix("\ufeff")
+        text = path.read_text(encoding=reading.encoding)
         for delimiter in "\t;|,":
             yield list(csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)), delimiter
     except UnicodeError:
         raise DataError(
-            f"{path} is not {reading.encoding} text. Set holdings.encoding to the one that it was saved in, such as "
-            "cp1252 or utf-16."
+            f"{path} is not {reading.encoding.removesuffix('-sig')} text. Set holdings.encoding to the one that it was "
+            "saved in, such as cp1252 or utf-16."
         ) from None
     except (OSError, csv.Error, BadZipFile, KeyError) as error:
         cause = getattr(error, "strerror", None) or error

@@ -1,7 +1,7 @@
 """The one simulator: an account of cash and shares, stepped bar by bar. Importing it loads Numba.
 
-The sums behind the statistics stand here too, since one pass over a million returns beats a dozen arrays.
-The simulator only reads and writes arrays that it is given, which keeps both its compilation and its steps short.
+It only reads and writes arrays that it is given, which keeps both its compilation and its steps short.
+The sums behind the statistics are compiled here too, since one pass over a million returns beats a dozen arrays.
 """
 
 from collections.abc import Callable

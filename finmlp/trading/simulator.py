@@ -10,7 +10,6 @@ import pandas as pd
 from finmlp.config.backtest import BacktestConfig
 from finmlp.data.prices import Prices
 from finmlp.execution import Execution
-from finmlp.trading.performance import performance, relative
 from finmlp.trading.records import ACCOUNT, HOLDING, NO_ORDER, TRADE, Decisions, Floats, Log, Quotes, for_kernel
 
 USUAL_TRADES = 1 << 21
@@ -95,12 +94,3 @@ class Simulation:
         if (self.rules.stop_loss or self.rules.take_profit) and set(ranges) <= set(prices.fields):
             return Quotes(close, fill, *(cut(prices.fields[name]) for name in ranges))
         return Quotes(close, fill, close, close, close)
-
-
-def warm_up() -> None:
-    """Compile the kernel, or load it from Numba's cache. It is safe to call from a background thread."""
-    close = pd.DataFrame({"A": 1.0}, pd.date_range("2000-01-03", periods=2))
-    Simulation(close, Prices(close), Execution("next_close", 1), BacktestConfig()).run()
-    returns = np.zeros(2)
-    performance(returns, 1)
-    relative(returns, returns, 1)

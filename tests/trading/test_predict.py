@@ -13,6 +13,8 @@ from pytest import approx
 
 import finmlp
 from finmlp.data.prices import Prices
+from finmlp.models.backend import keras
+from finmlp.runs.run import Run
 from finmlp.runs.splice import spliced
 from tests.trading.markets import NAN, closes, table
 
@@ -73,11 +75,15 @@ def test_stops_and_rebalancing_reach_the_live_weights(run, tmp_path):
         assert outlook["rebalance_due"][0] == (guarded.backtest.targets.index.get_loc(date) % 3 == 0)
 
 
-def test_a_bayesian_run_gives_its_spread_on_new_dates_too(run, small_config, tmp_path):
-    config = small_config(model={"hidden": [4], "bayesian": True}, walk_forward={"train": 400, "test": 2_000})
-    bayesian = finmlp.train(config, tmp_path / "run", prices=run.prices.until(run.prices.dates[-2]), report=False)
-    ratio = bayesian.predict(run.prices)["spread"] / bayesian.predict()["spread"]
-    assert ratio.between(0.3, 3).all() and (ratio != 1).all()
+def test_a_run_with_a_spread_gives_it_on_new_dates_too(run, earlier):
+    parts = {name: getattr(earlier, name).assign(spread=0.0) for name in ("predictions", "latest")}
+    doubting = Run.holding(earlier.path, earlier.manifest, earlier.plan, model=earlier.model, **parts)
+    outlook, last = doubting.predict(run.prices), run.prices.dates[-1]
+    rows = finmlp.build_features(run.prices, run.config.features).loc[last].to_numpy()
+    first, second = np.squeeze(keras.Model(earlier.model.input, earlier.model.get_layer("mean").input)(rows))
+    np.testing.assert_allclose(
+        outlook["spread"] / outlook["forecast"], np.abs(first - second) / (first + second), rtol=1e-3
+    )
 
 
 def test_a_model_older_than_any_in_the_backtest_is_pointed_out(run, caplog):
@@ -121,6 +127,7 @@ def test_every_format_lists_the_same_orders(run, cli, tmp_path):
         (["predict", "--set", "target.horizon=3"], "retrained"),
         (["backtest", "--set", "model.hidden=[3]"], "retrained"),
         (["backtest", "--set", "backtest.cost=3"], "Did you mean 'cost_bps'"),
+        (["backtest", "--set", "backtest.sizing=inverse_volatility"], "not of return"),
         (["backtest", "--signals", "signals.csv"], "either a run folder"),
     ],
 )

@@ -165,7 +165,7 @@ def test_rebalancing_trades_on_the_first_bar_of_each_period(every, dates):
     [
         ({"sizing": "sing"}, "sizing: 'sing' is not a sizing rule. Did you mean 'sign'"),
         ({"stop_loss": "5"}, "stop_loss: 5 would be 500%. Write a fraction, such as 0.05"),
-        ({"top": 3, "quantile": 0.1}, "Keep one"),
+        ({"top": 3, "quantile": 0.1}, "Set one to null"),
         ({"top": 3, "sizing": "sign"}, "belong to rank"),
         ({"volatility_run": "runs/v"}, "does nothing without volatility_target"),
         ({"rebalance": "0"}, "no time at all"),
