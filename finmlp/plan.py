@@ -25,10 +25,12 @@ log = logging.getLogger(__name__)
 
 
 def settled(config: Config, prices: Prices) -> Config:
-    """`config` with the defaults that depend on the bar size written out."""
+    """`config` with the defaults that depend on the bar size or the target written out."""
+    target = Plan(config, prices).target
     return config.model_copy(
         update={
-            "features": config.features or Plan(config, prices).target.features(prices),
+            "features": config.features or target.features(prices),
+            "model": config.model.model_copy(update={"loss": config.model.loss or target.loss}),
             "delist_after": Execution.on(prices, config.fill, config.delist_after).delist_after,
             "walk_forward": with_default_spans(config.walk_forward, prices.calendar.size),
         }

@@ -19,7 +19,7 @@ Initializer = Literal[
     "glorot_uniform", "glorot_normal", "he_uniform", "he_normal", "lecun_uniform", "lecun_normal", "orthogonal",
     "random_uniform", "random_normal", "truncated_normal", "zeros", "ones",
 ]  # fmt: skip
-LossName = Literal["mse", "mae", "huber", "crossentropy", "qlike", "sharpe"]
+LossName = Literal["mse", "gls", "mae", "huber", "crossentropy", "qlike", "sharpe"]
 
 CONVEX = ("relu", "softplus", "elu", "leaky_relu", "celu", "exponential", "linear", "sparse_plus", "squareplus")
 """The activations that are convex and never fall."""
@@ -93,8 +93,8 @@ class ModelConfig(Section):
     output: WeightsConfig = WeightsConfig()
     """The output layer's weights."""
     loss: LossName | None = None
-    """For `return`: `mse` (the default), `mae` or `huber`. Classes use `crossentropy`, `volatility` uses `qlike` and
-    `position` uses `sharpe`."""
+    """For `return`: `gls` (a study's default), `mse` (that of `build_model`), `mae` or `huber`. Classes use
+    `crossentropy`, `volatility` uses `qlike` and `position` uses `sharpe`."""
     monotone: dict[Annotated[str, BeforeValidator(str)], Annotated[int, BeforeValidator(_direction)]] | None = None
     """Feature columns in which the forecast can only rise (1 or `up`) or only fall (-1 or `down`)."""
     curvature: Literal["convex", "concave"] | None = None

@@ -83,7 +83,7 @@ class TrainingConfig(Section):
     """Stop after this many checks without a better held-out loss. `null` trains on all rows for all `epochs`."""
     averaging: float = Field(0.99, ge=0, lt=1)
     """Forecast with a moving average of the weights, which keeps this share of itself at each step. 0 turns it off."""
-    sparsity: float = Field(0.2, ge=0)
+    sparsity: float = Field(0.3, ge=0)
     """A group lasso that silences the inputs which do not help, over the root of the number of rows. 0 turns it off."""
     shrink: bool = True
     """Pull the forecasts towards the historical mean, as far as suits the held-out rows. It needs `patience`."""

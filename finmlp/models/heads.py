@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from finmlp.config.model import Bounds, ModelConfig
 
 Floats = NDArray[np.floating]
+RUN = 16
+"""For the losses that compare rows: how many stay together when the rest is shuffled."""
 
 
 @dataclass(frozen=True)
@@ -116,7 +118,7 @@ def _log_odds(share: Floats) -> Floats:
 
 # No lambdas here: a fitted estimator holds its head, and is pickled.
 HEADS = {
-    "return": Head("linear", ("mse", "mae", "huber"), _average, np.positive, curvatures=("convex", "concave")),
+    "return": Head("linear", ("mse", "gls", "mae", "huber"), _average, np.positive, curvatures=("convex", "concave")),
     "signal": Head(
         "softmax", ("crossentropy",), class_shares, np.log, ("sell", "hold", "buy"), contrast=(-1, 0, 1), span=(-1, 1)
     ),

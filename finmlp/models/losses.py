@@ -3,8 +3,35 @@
 from typing import Any
 
 from finmlp.models.backend import keras
+from finmlp.models.heads import RUN
 
 ops = keras.ops
+CORRELATION = 0.4
+"""What the errors of two symbols on one date are taken to have. A wrong value costs precision, but biases nothing."""
+
+
+@keras.saving.register_keras_serializable("finmlp")
+class GeneralisedSquares(keras.losses.Loss):  # type: ignore[misc]
+    """Squared error that discounts what rows of one date have in common, so that a market-wide move counts about once.
+
+    Labels are two columns: the outcome and a number for its date. Each RUN of rows is compared among itself. With one
+    column, or with one row a date, this is plain squared error.
+    """
+
+    def call(self, labels: Any, outputs: Any) -> Any:
+        labels = labels if len(labels.shape) > 1 else labels[:, None]
+        errors = outputs[:, 0] - labels[:, 0]
+        if labels.shape[1] == 1:
+            return ops.square(errors)
+        count = ops.shape(errors)[0]
+        errors, dates = (
+            ops.reshape(ops.pad(column, [(0, -count % RUN)], constant_values=padding), (-1, RUN))
+            for column, padding in ((errors, 0.0), (labels[:, 1], float("-inf")))
+        )
+        alike = ops.cast(ops.equal(dates[:, :, None], dates[:, None, :]), errors.dtype)
+        others = ops.sum(alike * errors[:, None, :], axis=2) - errors
+        expected = others * CORRELATION / (1 + (ops.sum(alike, axis=2) - 2) * CORRELATION)
+        return ops.reshape(errors * (errors - expected), (-1,))[:count]
 
 
 @keras.saving.register_keras_serializable("finmlp")
@@ -60,6 +87,7 @@ def build_loss(name: str, units: int) -> Any:
     losses = keras.losses
     return {
         "mse": losses.MeanSquaredError,
+        "gls": GeneralisedSquares,
         "mae": losses.MeanAbsoluteError,
         "huber": losses.Huber,
         "crossentropy": losses.CategoricalCrossentropy if units > 1 else losses.BinaryCrossentropy,

@@ -53,6 +53,8 @@ class Target(ABC):
     """From each baseline's column to its learner in `training.baselines`."""
     boosted: ClassVar[str]
     """Its learner in `training.boosting`."""
+    loss: ClassVar[str | None] = None
+    """A study's default loss, where that is not the head's."""
     sizing: ClassVar[str] = "proportional"
     """The sizing rule that trades it by default."""
     in_volatilities: ClassVar[bool] = False

@@ -17,6 +17,7 @@ class Return(Target):
     in_volatilities = True
     options = ("relative", "interval")
     baselines: ClassVar = {"mean": "mean", "ridge": "ridge"}
+    loss = "gls"
     boosted = "boosted_return"
 
     def label(self, trades: Trades) -> Labels:

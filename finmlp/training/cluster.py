@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from importlib import import_module
 from importlib.metadata import version
 from typing import Any
 
@@ -63,6 +64,7 @@ class _Delivery(WorkerPlugin):
         self.work = work
 
     def setup(self, worker: Any) -> None:
+        import_module("finmlp.models.backend")  # before the limit, which reaches only the libraries already loaded
         self.worker = Worker(self.work, worker.state.nthreads)
         self._limits = threadpool_limits(1)
 

@@ -24,19 +24,17 @@ def fit_folds(
     scheduler: str | None = None,
 ) -> list[FoldResult]:
     """Each fold's result. Those already in the folder `store` are read, not fitted again."""
-    slots = work.config.training.workers or cores()
-    worker = Worker(work, slots)
 
     def run(pool: Pool, fold: Fold) -> FoldResult:
         path = store and store / f"{fold.name}.npz"
         if path and path.exists():
             return FoldResult.load(path)
-        result = fit_fold(worker, pool, fold)
+        result = fit_fold(work, pool, fold)
         if path:
             result.save(path)
         return result
 
-    place = _cluster(work, scheduler) if scheduler else _threads(worker, slots)
+    place = _cluster(work, scheduler) if scheduler else _threads(work)
     # Each fold has a thread that hands out its tasks. The pool closes first, which ends their wait after a failure.
     with ExitStack() as after_the_pool, place as pool:
         import_module("finmlp.models.backend")  # before the limit, which reaches only the libraries already loaded
@@ -58,8 +56,9 @@ def cores() -> int:
 
 
 @contextmanager
-def _threads(worker: Worker, slots: int) -> Iterator[Pool]:
-    threads = ThreadPoolExecutor(slots)
+def _threads(work: Work) -> Iterator[Pool]:
+    slots = work.config.training.workers or cores()
+    worker, threads = Worker(work, slots), ThreadPoolExecutor(slots)
     try:
         yield Pool(lambda task, *rest: threads.submit(task, worker, *rest), slots)
     finally:

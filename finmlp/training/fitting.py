@@ -13,15 +13,13 @@ from finmlp.errors import TrainingError
 from finmlp.models.heads import Head, bounded
 from finmlp.models.losses import build_loss
 from finmlp.training.engine import Floats, Rows, Table
-from finmlp.training.member import Fitting, drawn_networks, in_sequence
+from finmlp.training.member import SHRINKAGES, Fitting, drawn_networks, in_sequence, shrunk
 from finmlp.training.rates import rates_of
 from finmlp.training.replicas import Design, borrow
 from finmlp.training.scaling import Scaling
 
 Splits = Sequence[tuple[Rows, Rows]]
 Values = NDArray[np.float64]
-
-NO_ROWS = np.zeros(0, np.intp)
 
 
 @dataclass(frozen=True)
@@ -35,7 +33,7 @@ class Examples:
     """Of the features."""
     head: Head
     sequence: NDArray[np.int64] | None = None
-    """For a loss that needs consecutive dates: each row's place in the order that batches keep."""
+    """For a loss that compares rows: each row's place in the order that batches keep."""
     overlap: int = 1
     """How many rows' labels share each outcome. A Bayesian network counts that many rows as one."""
 
@@ -48,8 +46,8 @@ class FittedMember:
     """A row for each network: its Keras weights, flattened and end to end."""
     curve: Values
     """A row for each check: member, step, training loss, held-out loss."""
-    outputs: Floats
-    """Networks x rows x units, on the rows that were asked for."""
+    shrunk_losses: Sequence[float]
+    """The held-out loss at each of SHRINKAGES, or at the first alone if the ensemble is not to be shrunk."""
 
 
 @dataclass(frozen=True)
@@ -115,17 +113,18 @@ class EnsembleFit:
         directions = model.directions(examples.names)
         self._design = Design.of(model, examples.head, training, directions, examples.labels.shape[1])
         self.scaling = Scaling.fit(examples.features, rows, self._design.clips)
+        self._bias = examples.head.bias(examples.head.mean(examples.labels[rows]))
+        # A Sharpe ratio does not care about size, and a prior has done a Bayesian network's shrinking.
+        self._shrinks = training.shrink and not model.bayesian and "sharpe" not in examples.head.losses
 
-    def member(self, number: int, forecast_rows: Rows = NO_ROWS, stop: Event | None = None) -> FittedMember:
+    def member(self, number: int, stop: Event | None = None) -> FittedMember:
         """Fit one member. Setting `stop` ends the fit with an InterruptedError."""
         examples, model, training = self._examples, self._model, self._training
         fitted, held_out = self._splits[number % len(self._splits)] if training.patience else (self._rows, None)
         table, seed = Table(examples.features, examples.labels, self.scaling), [*self._seed, number]
         rates, seeds = rates_of(model, training.optimizer, training.sparsity, len(fitted)), np.random.SeedSequence(seed)
         with borrow(self._design) as engine:
-            fitting = Fitting.of(
-                engine, table, training, examples.head, self._rows, sequence=examples.sequence, stop=stop
-            )
+            fitting = Fitting.of(engine, table, training, self._bias, self._rows, sequence=examples.sequence, stop=stop)
             # A prior that counts from the first step drowns a weak signal in noise before the means have found it.
             engine.rates.set(rates | ({"kl_weight": 0} if model.bayesian else {}))
             member = fitting.fit(fitted, held_out, seeds)
@@ -134,14 +133,16 @@ class EnsembleFit:
                 engine.rates.set({"kl_weight": rates["kl_weight"] * examples.overlap})
                 member = fitting.fit(fitted, held_out, seeds, after=member)
                 weights = drawn_networks(engine, member.weights, model.bayesian.draws / training.ensemble, seed)
-        outputs = _outputs(self._design, weights, examples.features, self.scaling, forecast_rows)
-        return FittedMember(weights, np.insert(member.curve, 0, number, axis=1), outputs)
+            losses = fitting.shrunk_losses(member, held_out) if self._shrinks and held_out is not None else [0.0]
+        return FittedMember(weights, np.insert(member.curve, 0, number, axis=1), losses)
 
-    def join(self, members: Sequence[FittedMember]) -> tuple[Ensemble, Forecast]:
-        """The ensemble, and its forecast for the rows that the members were asked about. Needs no engine."""
+    def join(self, members: Sequence[FittedMember]) -> Ensemble:
+        """The members, shrunk towards the historical mean by the factor that does best on all their held-out rows."""
         weights, curves = np.vstack([each.weights for each in members]), np.vstack([each.curve for each in members])
-        ensemble = Ensemble(self._design, self._model.bounds, self.scaling, weights, curves)
-        return ensemble, ensemble.combine(np.concatenate([each.outputs for each in members]))
+        factor = SHRINKAGES[np.sum([each.shrunk_losses for each in members], axis=0).argmin()]
+        width = self._model.hidden[-1].units if self._model.hidden else len(self._examples.names)
+        weights = shrunk(weights, factor, self._bias, width)
+        return Ensemble(self._design, self._model.bounds, self.scaling, weights, curves)
 
 
 def fit_ensemble(
@@ -155,7 +156,7 @@ def fit_ensemble(
 ) -> Ensemble:
     """All the members of an EnsembleFit, one after another."""
     fit = EnsembleFit(examples, rows, splits, model, training, seed)
-    return fit.join([fit.member(number, stop=stop) for number in range(training.ensemble)])[0]
+    return fit.join([fit.member(number, stop=stop) for number in range(training.ensemble)])
 
 
 def _outputs(design: Design, networks: Floats, features: Floats, scaling: Scaling, rows: Rows) -> Floats:

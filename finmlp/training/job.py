@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from threading import Event, Lock
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from finmlp.config.schema import Config
 from finmlp.errors import ConfigError, TrainingError
 from finmlp.models.heads import HEADS
-from finmlp.targets.base import Labels, Outputs
+from finmlp.targets.base import Labels, Outputs, as_columns
 from finmlp.training.baselines import LEARNERS, Problem
 from finmlp.training.boosting import BOOSTED
 from finmlp.training.folds import Fold, Rows, Split, Timeline
@@ -24,6 +24,8 @@ from finmlp.training.search import Choices, choose, with_choices
 
 if TYPE_CHECKING:
     from finmlp.training.fitting import EnsembleFit, Examples, FittedMember
+
+_GOLDEN = 0x4F1BBCDD
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,12 @@ class Work:
     timeline: Timeline
     config: Config
     baselines: Mapping[str, str]
+
+    @cached_property
+    def by_date(self) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
+        """The labels and sequence for `gls`. A date's rows stay together, and dates are scattered by a hash."""
+        date = self.timeline.date
+        return as_columns(self.labels.trained_on[:, 0], date), (date * _GOLDEN % 2**31 << 32) + np.arange(len(date))
 
     def seed(self, fold: Fold) -> list[int]:
         """All of a fold's randomness comes from this."""
@@ -65,9 +73,8 @@ class Worker:
         self._windows = lru_cache(work.folds_at_once(slots))(partial(_Window, work))
 
     def member(self, fold: Fold, chosen: Choices, number: int) -> "FittedMember":
-        """One network of the fold's ensemble, and its outputs on the test rows."""
-        window = self._window(fold)
-        return window.ensemble_fit(chosen).member(number, window.test, self.stop)
+        """One network of the fold's ensemble."""
+        return self._window(fold).ensemble_fit(chosen).member(number, self.stop)
 
     def baselines(self, fold: Fold) -> dict[str, Outputs]:
         """Each baseline's outputs on the test rows."""
@@ -87,16 +94,17 @@ class Worker:
         try:
             config = with_choices(work.config, choices)
             fit = _ensemble_fit(work, config, fitted, work.timeline.splits(fitted), [*work.seed(fold), split])
-            ensemble, _ = fit.join([fit.member(0, stop=self.stop)])
-            return ensemble.loss(_examples(work), held_out)
+            return fit.join([fit.member(0, self.stop)]).loss(_examples(work), held_out)
         except (ConfigError, TrainingError):
             return math.inf
 
     def result(
         self, fold: Fold, chosen: Choices, members: Sequence["FittedMember"], baselines: dict[str, Outputs]
     ) -> FoldResult:
-        """The finished tasks of a fold, put together."""
-        ensemble, forecast = self._window(fold).ensemble_fit(chosen).join(members)
+        """The finished tasks of a fold, put together, and the ensemble's outputs on the test rows."""
+        window = self._window(fold)
+        ensemble = window.ensemble_fit(chosen).join(members)
+        forecast = ensemble.combine(ensemble.each(self.work.features, window.test))
         outputs = {"mlp": forecast.outputs, **baselines}
         return FoldResult(ensemble.scaling, ensemble.weights, ensemble.curves, outputs, chosen, forecast.spread)
 
@@ -105,19 +113,22 @@ class Worker:
             return self._windows(fold)
 
 
-def fit_fold(worker: Worker, pool: Pool, fold: Fold) -> FoldResult:
+def fit_fold(work: Work, pool: Pool, fold: Fold) -> FoldResult:
     """Choose the settings, fit the ensemble and the baselines on the fold's past, and forecast its test rows."""
-    config = worker.work.config
+    config = work.config
 
     def losses(candidates: list[Choices]) -> list[float]:
         splits = range(config.search.splits if config.search else 0)
         tasks = [[pool.submit(Worker.candidate_loss, fold, each, split) for split in splits] for each in candidates]
         return [sum(task.result() for task in of_one) for of_one in tasks]
 
-    chosen = choose(config, worker.work.seed(fold), losses) if config.search else {}
+    chosen = choose(config, work.seed(fold), losses) if config.search else {}
     members = [pool.submit(Worker.member, fold, chosen, number) for number in range(config.training.ensemble)]
-    baselines = pool.submit(Worker.baselines, fold).result() if worker.work.baselines else {}
-    return worker.result(fold, chosen, [member.result() for member in members], baselines)
+    baselines = pool.submit(Worker.baselines, fold).result() if work.baselines else {}
+    result: FoldResult = pool.submit(
+        Worker.result, fold, chosen, [each.result() for each in members], baselines
+    ).result()
+    return result
 
 
 class _Window:
@@ -139,11 +150,12 @@ class _Window:
 def _ensemble_fit(work: Work, config: Config, rows: Rows, splits: list[Split], seed: list[int]) -> "EnsembleFit":
     from finmlp.training.fitting import EnsembleFit
 
-    return EnsembleFit(_examples(work), rows, splits, config.model, config.training, seed)
+    return EnsembleFit(_examples(work, config.model.loss), rows, splits, config.model, config.training, seed)
 
 
-def _examples(work: Work) -> "Examples":
+def _examples(work: Work, loss: str | None = None) -> "Examples":
     from finmlp.training.fitting import Examples
 
-    labels = work.labels
-    return Examples(work.features, labels.trained_on, work.names, HEADS[work.config.target.kind], labels.sequence)
+    target = work.config.target
+    labels, sequence = work.by_date if loss == "gls" else (work.labels.trained_on, work.labels.sequence)
+    return Examples(work.features, labels, work.names, HEADS[target.kind], sequence, overlap=target.horizon)

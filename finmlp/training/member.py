@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 
 from finmlp.config.training import TrainingConfig
 from finmlp.errors import TrainingError
-from finmlp.models.heads import Head, class_shares
+from finmlp.models.heads import RUN, class_shares
 from finmlp.models.layers import VariationalDense
 from finmlp.models.signs import seeded
 from finmlp.training.engine import Engine, Floats, Rows, Table
 
 STEPS_A_CHECK = (25, 100)
-RUN_OF_DATES = 16
+SHRINKAGES = (1.0, 2 / 3, 1 / 3, 0.0)
 DIVERGED = 1e3  # Labels are near 1 in size, and so is any sane loss.
 
 
@@ -28,6 +28,7 @@ class Member:
     weights: Floats
     curve: NDArray[np.float64]
     """A row for each check: steps so far, training loss, held-out loss."""
+    held_out_loss: float
 
 
 @dataclass(frozen=True)
@@ -45,16 +46,14 @@ class Fitting:
     stop: Event | None = None
 
     @classmethod
-    def of(cls, engine: Engine, table: Table, config: TrainingConfig, head: Head, rows: Rows, **rest: Any) -> "Fitting":
-        """Fitting on `rows` or parts of them, from their historical mean."""
-        labels = table.labels[rows]
-        bias = head.bias(head.mean(labels))
+    def of(cls, engine: Engine, table: Table, config: TrainingConfig, bias: Any, rows: Rows, **rest: Any) -> "Fitting":
+        """Fitting on `rows` or parts of them."""
         if not config.class_weight:
             return cls(engine, table, config, bias, np.zeros_like(bias), **rest)
-        shares = class_shares(labels)
+        shares = class_shares(table.labels[rows])
         weights = 1 / shares if config.class_weight == "balanced" else np.array(config.class_weight)
         weights = weights / (weights @ shares)
-        correction = np.log(weights) if head.units > 1 else np.diff(np.log(weights))
+        correction = np.log(weights) if len(bias) > 1 else np.diff(np.log(weights))
         return cls(engine, replace(table, class_weights=weights.astype(np.float32)), config, bias, correction, **rest)
 
     def fit(
@@ -92,7 +91,16 @@ class Fitting:
             elif (misses := misses + 1) == config.patience:
                 break
         best[-len(self.correction) :] -= self.correction
-        return Member(best, np.array(curve))
+        return Member(best, np.array(curve), best_loss)
+
+    def shrunk_losses(self, member: Member, held_out: Rows) -> list[float]:
+        """The held-out loss of `member` at each of SHRINKAGES."""
+        held_out, losses = in_sequence(held_out, self.sequence), [member.held_out_loss]
+        for factor in SHRINKAGES[1:]:
+            weights = shrunk(member.weights, factor, self.bias, self.engine.model.layers[-1].kernel.shape[0])
+            weights[-len(self.correction) :] += self.correction
+            losses.append(self.engine.loss(weights, self.table, held_out))
+        return losses
 
     def _check(self, weights: Floats, loss: float, steps: int) -> None:
         if self.stop and self.stop.is_set():
@@ -119,7 +127,15 @@ class Fitting:
         if self.sequence is None:
             return random.permutation(rows)
         shifted = np.roll(rows, random.integers(len(rows)))
-        return random.permutation(np.resize(shifted, (math.ceil(len(rows) / RUN_OF_DATES), RUN_OF_DATES))).ravel()
+        return random.permutation(np.resize(shifted, (math.ceil(len(rows) / RUN), RUN))).ravel()
+
+
+def shrunk(weights: Floats, factor: float, bias: NDArray[np.floating], last_width: int) -> Floats:
+    """The network whose output, before its activation, is `factor` times as far from `bias`."""
+    weights, units = weights.copy(), len(bias)
+    weights[..., -units * (last_width + 1) :] *= factor
+    weights[..., -units:] += (1 - factor) * bias
+    return weights
 
 
 def in_sequence(rows: Rows, sequence: NDArray[np.int64] | None) -> Rows:
