@@ -35,6 +35,8 @@ class Head:
     """The range of that score."""
     curvatures: tuple[str, ...] = ()
     """Those that the activation keeps."""
+    sparsity: float = 1.0
+    """Its share of `training.sparsity`. Cross-entropy's gradients are about a third the size of squared error's."""
 
     @property
     def units(self) -> int:
@@ -120,9 +122,16 @@ def _log_odds(share: Floats) -> Floats:
 HEADS = {
     "return": Head("linear", ("mse", "gls", "mae", "huber"), _average, np.positive, curvatures=("convex", "concave")),
     "signal": Head(
-        "softmax", ("crossentropy",), class_shares, np.log, ("sell", "hold", "buy"), contrast=(-1, 0, 1), span=(-1, 1)
+        "softmax",
+        ("crossentropy",),
+        class_shares,
+        np.log,
+        ("sell", "hold", "buy"),
+        contrast=(-1, 0, 1),
+        span=(-1, 1),
+        sparsity=1 / 3,
     ),
-    "direction": Head("sigmoid", ("crossentropy",), _share_up, _log_odds, ("down", "up"), span=(0, 1)),
+    "direction": Head("sigmoid", ("crossentropy",), _share_up, _log_odds, ("down", "up"), span=(0, 1), sparsity=1 / 3),
     "volatility": Head("exponential", ("qlike",), _root_mean_square, np.log, span=(0, inf), curvatures=("convex",)),
     # The Sharpe ratio of no position at all is undefined, and so is its gradient.
     "position": Head("tanh", ("sharpe",), _side, np.zeros_like, initializer="glorot_uniform", span=(-1, 1)),

@@ -122,7 +122,8 @@ class EnsembleFit:
         examples, model, training = self._examples, self._model, self._training
         fitted, held_out = self._splits[number % len(self._splits)] if training.patience else (self._rows, None)
         table, seed = Table(examples.features, examples.labels, self.scaling), [*self._seed, number]
-        rates, seeds = rates_of(model, training.optimizer, training.sparsity, len(fitted)), np.random.SeedSequence(seed)
+        rates = rates_of(model, training.optimizer, training.sparsity * examples.head.sparsity, len(fitted))
+        seeds = np.random.SeedSequence(seed)
         with borrow(self._design) as engine:
             fitting = Fitting.of(engine, table, training, self._bias, self._rows, sequence=examples.sequence, stop=stop)
             # A prior that counts from the first step drowns a weak signal in noise before the means have found it.
