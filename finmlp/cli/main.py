@@ -3,6 +3,7 @@
 import atexit
 import gc
 import logging
+import os
 import sys
 from collections.abc import Sequence
 
@@ -52,4 +53,5 @@ def program(*first: str) -> None:
     # Imports make a million objects that stay. Searching them for garbage takes a good part of a short command.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    os.environ.setdefault("CUDA_VISIBLE_DEVICES", "-1")  # Starting a GPU takes seconds, so it waits to be named.
     main([*first, *sys.argv[1:]])

@@ -91,6 +91,8 @@ class TrainingConfig(Section):
     """For classes: `balanced`, or weights for [sell, hold, buy] or [down, up]. Probabilities are corrected back."""
     boosting: bool = False
     """Score gradient boosting as one more baseline, on the same features and rows."""
+    device: Literal["cpu", "gpu"] = "cpu"
+    """Where networks are fitted. A GPU may pay for very wide ones, and its results need not repeat."""
     workers: Count | None = None
     """Networks fitted at once: one for each core by default. It never changes a result."""
 

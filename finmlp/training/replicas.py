@@ -1,17 +1,17 @@
 """Engines to borrow. One is costly to compile and cheap to reset, so it serves fit after fit, and run after run."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from threading import Lock
 
 from finmlp.config.model import ModelConfig
 from finmlp.config.training import OptimizerConfig, TrainingConfig
-from finmlp.errors import TrainingError
-from finmlp.models.backend import keras, tf
+from finmlp.models.backend import tf
 from finmlp.models.heads import Head
 from finmlp.models.network import build_network, compile_network
+from finmlp.training.devices import device_for
 from finmlp.training.engine import Engine
 from finmlp.training.rates import Rates, blank
 
@@ -31,6 +31,7 @@ class Design:
     batch_size: int
     directions: tuple[int, ...]
     label_width: int
+    device: str
 
     @classmethod
     def of(
@@ -38,7 +39,8 @@ class Design:
     ) -> "Design":
         """The design for these settings, and for all that differ from them only in rates or bounds."""
         model, rule, sparsity = blank(model.model_copy(update={"monotone": None, "bounds": None}), training)
-        return cls(model, head, rule, sparsity, training.averaging, training.batch_size, directions, label_width)
+        averaging, batch_size, device = training.averaging, training.batch_size, training.device
+        return cls(model, head, rule, sparsity, averaging, batch_size, directions, label_width, device)
 
     @property
     def clips(self) -> bool:
@@ -50,40 +52,43 @@ class Design:
         return replace(self, model=self.model.model_copy(update={"bayesian": None}))
 
 
+@dataclass
+class _Replicas:
+    idle: list[tuple[str, Engine]] = field(default_factory=list)
+    """Each with its device."""
+    built: int = 0
+
+
 @contextmanager
 def borrow(design: Design) -> Iterator[Engine]:
-    """An engine that no other thread is using. It runs on the CPU, where results are repeatable."""
+    """An engine that no other thread is using."""
     with _building:
-        idle = _idle_engines(design)
-        engine = idle.pop() if idle else _build(design)
-    with tf.device("CPU"):
-        try:
+        replicas = _replicas_of(design)
+        if not replicas.idle:
+            device = device_for(design.device, replicas.built)
+            replicas.idle.append((device, _build(design, device)))
+            replicas.built += 1
+        device, engine = replicas.idle.pop()
+    try:
+        with tf.device(device):
             yield engine
-        finally:
-            idle.append(engine)
+    finally:
+        replicas.idle.append((device, engine))
 
 
 def forget_engines() -> None:
     """Drop every compilation, as a benchmark must to time a first fit."""
-    _idle_engines.cache_clear()
+    _replicas_of.cache_clear()
 
 
 @lru_cache(KEPT_DESIGNS)
-def _idle_engines(design: Design) -> list[Engine]:
-    return []
+def _replicas_of(design: Design) -> _Replicas:
+    return _Replicas()
 
 
-def _build(design: Design) -> Engine:
-    if keras.backend.backend() != "tensorflow":
-        raise TrainingError(
-            f"training needs Keras on TensorFlow, not {keras.backend.backend()}. Set KERAS_BACKEND=tensorflow."
-        )
-    # Folds fill the cores, and splitting a small step between threads only slows it.
-    # It is too late to say so in a program that has already used TensorFlow.
-    with suppress(RuntimeError):
-        tf.config.threading.set_intra_op_parallelism_threads(1)
+def _build(design: Design, device: str) -> Engine:
     head = design.head
-    with tf.device("CPU"):
+    with tf.device(device):
         network = build_network(design.model, head, design.directions)
         compile_network(network, design.model, head, design.optimizer, design.averaging)
         rates = Rates(network, design.model, design.optimizer, design.sparsity)

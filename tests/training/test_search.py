@@ -22,7 +22,7 @@ def test_each_fold_chooses_the_rate_that_can_learn_and_the_run_says_so(small_con
 
 
 def test_a_search_cannot_look_ahead_and_its_rates_share_one_compilation(small_config, trained):
-    prices, compiled = trained("return").prices, replicas._idle_engines.cache_info
+    prices, compiled = trained("return").prices, replicas._replicas_of.cache_info
     config = finmlp.load_config(small_config(search={"space": RANGES, "candidates": 3, "splits": 2}))
     before = compiled().misses
     assert finmlp.find_leaks(partial(pipeline_stages, config), prices, [prices.dates[810]], tolerance=0) == []
