@@ -105,7 +105,7 @@ def only_sections(overrides: Sequence[str], *sections: str) -> None:
             continue
         if section in Config.model_fields:
             advice = f"Run `finmlp train` with it. Here you can set: {', '.join(sections)}."
-            raise ConfigError(f"--set {key}: changing this needs the network to be retrained. {advice}")
+            raise ConfigError(f"--set {key}: this takes effect only when a network is trained or retrained. {advice}")
         raise ConfigError(f"--set {key}: this is not a setting. {suggestion(key, _keys_of(sections))}")
 
 

@@ -39,7 +39,8 @@ class _Past:
     def interaction(self) -> Values:
         squared = (self.growth - 1) ** 2
         heat = 0.5 * np.log(squared[-5:].mean(axis=0) / squared.mean(axis=0))
-        return -np.tanh(self.momentum(21)) * np.tanh(3 * heat)
+        signal: Values = -np.tanh(self.momentum(21)) * np.tanh(3 * heat)
+        return signal
 
 
 # The constants give each shape about the same root mean square over 4,000 bars.

@@ -48,7 +48,7 @@ def describe(run: Run) -> dict[str, Any]:
     }
     if not run.signals:
         target, rows = run.plan.target, run.predictions[run.predictions["actual"].notna()]
-        found["diebold_mariano"] = {name: diebold_mariano(target, rows, name) for name in target.baselines}
+        found["diebold_mariano"] = {name: diebold_mariano(target, rows, name) for name in run.plan.baselines}
         if isinstance(target, Classes) and len(rows):
             truth, said = rows["label"].cat.codes.to_numpy(), target.probabilities(rows, "mlp")
             found["calibration"] = {name: calibration(truth == i, said[:, i]) for i, name in enumerate(target.classes)}

@@ -19,6 +19,7 @@ from finmlp.plan import Plan
 from finmlp.runs.run import Run
 from finmlp.runs.splice import spliced
 from finmlp.runs.strategy import forecasts_on, trade
+from finmlp.runs.trained import load_trained
 from finmlp.trading.holdings import HoldingsSource, read_holdings
 from finmlp.trading.limits import rebalancing_dates
 from finmlp.trading.notes import FEW
@@ -48,8 +49,7 @@ def outlook(
     lot: float,
 ) -> pd.DataFrame:
     """See `Run.predict`."""
-    if run.signals:
-        raise RunError(f"{run.path} is a backtest of outside signals, and has no model. Give a trained run.")
+    run = load_trained(run)
     if holdings is not None and capital is None:
         raise ConfigError("--holdings needs --capital too: the account's whole value, holdings included.")
     only_sections(overrides, "data", "backtest", "holdings")

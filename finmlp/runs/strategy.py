@@ -111,11 +111,14 @@ def _final_forecasts(run: Run, plan: Plan, start: pd.Timestamp) -> pd.DataFrame:
     _warn_of_holes(plan)
     rows = plan.timeline.between(int(plan.prices.dates.searchsorted(start)), len(plan.prices.dates))
     chunks, spread = np.array_split(plan.features.to_numpy()[rows], 1 + len(rows) // ROWS_A_CALL), None
-    outputs = np.concatenate([np.asarray(run.model(chunk, training=False), float) for chunk in chunks])
-    if "spread" in run.latest:
-        from finmlp.training.ensemble import saved_spread
 
-        spread = np.concatenate([saved_spread(run.model, run.config.target.kind, chunk) for chunk in chunks])
+    from finmlp.models.backend import tf
+    from finmlp.training.ensemble import saved_spread
+
+    with tf.device("CPU"):  # A GPU would round otherwise than the backtest's forecasts did.
+        outputs = np.concatenate([np.asarray(run.model(chunk, training=False), float) for chunk in chunks])
+        if "spread" in run.latest:
+            spread = np.concatenate([saved_spread(run.model, run.config.target.kind, chunk) for chunk in chunks])
     return forecast_table(plan, rows, {"mlp": outputs}, spread)
 
 

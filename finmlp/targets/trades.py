@@ -76,7 +76,8 @@ class Trades:
 
     def _price_after(self, held: int) -> Values:
         bar = self._entry + held
-        return np.where(bar <= self._last, self._price.take(bar, mode="clip"), self._close[self._last])
+        price: Values = np.where(bar <= self._last, self._price.take(bar, mode="clip"), self._close[self._last])
+        return price
 
     def _if_known(self, values: Values) -> Values:
         return np.where(self.end < len(self.prices.dates), values, np.nan)

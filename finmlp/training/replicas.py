@@ -15,7 +15,7 @@ from finmlp.training.devices import device_for
 from finmlp.training.engine import Engine
 from finmlp.training.rates import Rates, blank
 
-KEPT_DESIGNS = 8
+KEPT_DESIGNS = 16
 _building = Lock()
 
 

@@ -29,7 +29,8 @@ def lightgbm(problem: Problem, volatility: bool) -> Floats:
         [held_out],
         callbacks=[lgb.early_stopping(30, verbose=False)],
     )
-    return np.asarray(trees.predict(problem.inputs(problem.test))) ** (0.5 if volatility else 1)
+    forecast = np.asarray(trees.predict(problem.inputs(problem.test)), float)
+    return np.sqrt(forecast) if volatility else forecast
 
 
 def sklearn_mlp(problem: Problem, volatility: bool) -> Floats:
@@ -38,7 +39,8 @@ def sklearn_mlp(problem: Problem, volatility: bool) -> Floats:
 
     inputs, outcome = problem.inputs(problem.rows), problem.labels.trained_on[problem.rows, 0]
     outcome = np.log(outcome) if volatility else outcome
-    network = MLPRegressor((32, 16), batch_size=256, early_stopping=True, n_iter_no_change=3, random_state=0)
+    stopping = {"early_stopping": True, "n_iter_no_change": 3}
+    network = MLPRegressor(hidden_layer_sizes=(32, 16), batch_size=256, random_state=0, **stopping)
     forecast: Floats = network.fit(inputs, outcome).predict(problem.inputs(problem.test))
     if volatility:
         forecast = np.exp(forecast) * np.sqrt(np.mean(np.exp(2 * (outcome - network.predict(inputs)))))
@@ -59,7 +61,7 @@ def garch(plan: Plan, fold: Fold) -> Floats:
         known = len(returns.loc[: prices.dates[fold.start]])
         if known >= FEWEST_FOR_GARCH:
             with warnings.catch_warnings(action="ignore"):
-                fit = arch_model(returns, mean="Zero", rescale=False).fit(last_obs=known, disp="off")
+                fit = arch_model(returns, mean="zero", rescale=False).fit(last_obs=known, disp="off")
             variance = fit.forecast(horizon=delay + plan.config.target.horizon, start=known - 1).variance
             forecasts.loc[variance.index, symbol] = np.sqrt(variance.iloc[:, delay:].mean(axis=1)) / 100
     floored: Floats = np.maximum(prices.at_rows(forecasts)[test], prices.bars.volatility_floor)

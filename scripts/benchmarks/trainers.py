@@ -16,6 +16,7 @@ Fit = Callable[[Floats, Floats, Floats], object]
 
 RATE = 0.001
 TEST_ROWS = 250
+MOST_STEPS_A_CALL = 400  # The fastest of 32, 100, 400 and a whole fit.
 
 
 @dataclass(frozen=True)
@@ -70,11 +71,12 @@ def keras_on_jax(work: Workload) -> Fit:
     """One compiled model, reset for each member, and fed all of its epochs as one pass of whole batches."""
     import keras
 
-    random, built = np.random.default_rng(0), []
+    random = np.random.default_rng(0)
+    built: list[Any] = []
 
     def fit(x: Floats, y: Floats, test: Floats) -> object:
         if not built:
-            per_call = max(size for size in range(1, 33) if work.steps % size == 0)
+            per_call = max(size for size in range(1, MOST_STEPS_A_CALL + 1) if work.steps % size == 0)
             model = _keras_model(keras, work, jit_compile=True, steps_per_execution=per_call)
             model.optimizer.build(model.trainable_variables)
             built.extend([model, model.get_weights(), [each.numpy() for each in model.optimizer.variables]])
@@ -84,7 +86,7 @@ def keras_on_jax(work: Workload) -> Fit:
         order = np.concatenate([random.permutation(len(x)) for _ in range(work.epochs)])
         order = np.resize(order, work.steps * work.batch)
         model.fit(x[order], y[order], work.batch, shuffle=False, verbose=0)
-        return model.predict_on_batch(test)
+        return np.asarray(model(test))
 
     return fit
 
@@ -95,8 +97,9 @@ def scikit_learn(work: Workload) -> Fit:
 
     def fit(x: Floats, y: Floats, test: Floats) -> object:
         settings = {"batch_size": work.batch, "max_iter": work.epochs, "n_iter_no_change": work.epochs}
+        network = MLPRegressor(hidden_layer_sizes=work.widths[1:], alpha=0, **settings)
         with warnings.catch_warnings(action="ignore"):
-            return MLPRegressor(work.widths[1:], alpha=0, **settings).fit(x, y[:, 0]).predict(test)
+            return network.fit(x, y[:, 0]).predict(test)
 
     return fit
 
