@@ -1,4 +1,4 @@
-# Forecast next week's return of five stocks, and trade the forecasts.
+# Forecast next week's return of the sample stocks, and trade the forecasts. Facebook's history is too short for any.
 # Only `data` is required. For your own prices: finmlp train configs/quickstart.yaml --set data.path=prices.csv
 data:
   path: ../data/stocks.csv.gz    # relative to this file

@@ -84,7 +84,7 @@ class TrainingConfig(Section):
     averaging: float = Field(0.99, ge=0, lt=1)
     """Forecast with a moving average of the weights, which keeps this share of itself at each step. 0 turns it off."""
     sparsity: float = Field(0.3, ge=0)
-    """A group lasso that silences the inputs which do not help, over the root of the number of rows. 0 turns it off."""
+    """The strength of a group lasso, which silences the inputs that do not help. 0 turns it off."""
     shrink: bool = True
     """Pull the forecasts towards the historical mean, as far as suits the held-out rows. It needs `patience`."""
     class_weight: Annotated[Any, PlainValidator(lambda value: value and _class_weight(value))] = None

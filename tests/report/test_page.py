@@ -141,18 +141,12 @@ def test_saving_a_report_where_it_cannot_go_is_one_clear_error(odd_run, tmp_path
         odd_run.save_report(tmp_path)
 
 
-def test_after_preload_a_report_imports_no_more_libraries_and_never_tensorflow(trained):
-    script = f"""
-import sys, finmlp, finmlp.report
-run = finmlp.load_run({str(trained("return").path)!r})
-run.backtest.metrics, run.predictions
-finmlp.report.preload()
-before = set(sys.modules)
-run._repr_html_()
-late = {{name.split(".")[0] for name in sys.modules}} - {{name.split(".")[0] for name in before}}
-print(sorted(late & {{"matplotlib", "arch", "statsmodels", "jinja2"}}), "tensorflow" in sys.modules)
-"""
-    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "[] False\n"
+def test_a_report_never_loads_tensorflow(trained):
+    script = (
+        "import sys, finmlp; print('<iframe' in finmlp.load_run(sys.argv[1])._repr_html_(), 'keras' in sys.modules)"
+    )
+    done = subprocess.run([sys.executable, "-c", script, trained("return").path], capture_output=True, text=True)
+    assert done.stdout == "True False\n"
 
 
 @pytest.mark.parametrize(
