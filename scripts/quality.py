@@ -1,12 +1,11 @@
 """How well the default network forecasts, beside other learners on the same features, folds and rows.
 
-Prints the tables of docs/quality.md. It needs `pip install lightgbm`, and a folder of the real panels named below.
+Prints the tables of docs/quality.md and docs/intervals.md. It needs the `peers` extra, and the real panels named below.
 """
 
 import argparse
 import logging
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +17,13 @@ from statsmodels.api import OLS
 from threadpoolctl import threadpool_limits
 
 import finmlp
+from finmlp.intervals import interval_scores
 from finmlp.plan import Plan
 from finmlp.predictions import collect
+from finmlp.report.numbers import number
 from finmlp.study import prepare
 from finmlp.targets.volatility import qlike
-from finmlp.training.executor import cores, fit_folds
+from finmlp.training.executor import fit_folds
 from finmlp.training.folds import Fold
 from finmlp.training.job import Worker
 
@@ -49,7 +50,7 @@ TUNED_ON = ("interaction", "linear", "Dow 30", "S&P 500 index")
 def forecasts(plan: Plan) -> pd.DataFrame:
     """Each learner's forecasts and the `actual` outcome, in units of trailing volatility, by (date, symbol)."""
     folds, volatility = plan.folds[:-1], plan.config.target.kind == "volatility"
-    rows = collect(plan, folds, fit_folds(plan.work, folds)).set_index(["date", "symbol"])
+    rows = _predictions(plan).set_index(["date", "symbol"])
     table = rows[["actual", "forecast", *plan.baselines]].div(rows["scale"], axis=0)
 
     def of_peers(fold: Fold) -> pd.DataFrame:
@@ -57,8 +58,8 @@ def forecasts(plan: Plan) -> pd.DataFrame:
         found = {name: peer(problem, volatility) for name, peer in PEERS.items()}
         return pd.DataFrame(found | ({"GARCH": garch(plan, fold)} if volatility else {}))
 
-    with threadpool_limits(1), ThreadPoolExecutor(cores()) as pool:
-        peers = pd.concat(pool.map(of_peers, folds)).set_axis(table.index)
+    with threadpool_limits(1):
+        peers = pd.concat(map(of_peers, folds)).set_axis(table.index)
     return table.rename(columns={"forecast": "finmlp", "har": "HAR"}).join(peers).dropna(subset="actual")
 
 
@@ -100,6 +101,22 @@ def returns(folder: Path) -> Iterator[dict[str, str]]:
         yield {"": f"**{label}**"} | _percent(rows.mean()) | {"t against the mean": ""}
 
 
+def intervals(folder: Path) -> Iterator[dict[str, str]]:
+    """How often 90% intervals held the outcome: over all rows, and in two years with a crash."""
+    for name in STOCKS | OTHERS:
+        cells = {"": name}
+        for kind, horizon in (("return", 5), ("volatility", 21)):
+            rows = _predictions(prepare(_study(folder, name, kind=kind, horizon=horizon, interval=0.9)))
+            rows = rows.dropna(subset=["actual", "lower"])
+            parts = {f"`{kind}`": rows} | {f"`{kind}`, {y}": rows[rows["date"].dt.year == y] for y in (2008, 2020)}
+            cells |= {label: number(interval_scores(part)["coverage"], ".1%") for label, part in parts.items()}
+        yield cells
+
+
+def _predictions(plan: Plan) -> pd.DataFrame:
+    return collect(plan, plan.folds[:-1], fit_folds(plan.work, plan.folds[:-1]))
+
+
 def _study(folder: Path, name: str, **target: Any) -> dict[str, Any]:
     return {"data": {"path": folder / (STOCKS | OTHERS)[name], "exclude": NEGATIVE_OIL.get(name, [])}, "target": target}
 
@@ -114,12 +131,12 @@ def _percent(scores: pd.Series) -> dict[str, str]:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["planted", "volatility", "returns"])
+    parser.add_argument("part", choices=["planted", "volatility", "returns", "intervals"])
     parser.add_argument("--panels", type=Path, default=Path(), help="the folder of real prices")
     parser.add_argument("--seeds", type=int, default=10, help="how many planted markets of each shape")
     options = parser.parse_args(arguments)
     logging.getLogger("finmlp").setLevel(logging.ERROR)
-    real = {"volatility": volatility, "returns": returns}.get(options.part)
+    real = {"volatility": volatility, "returns": returns, "intervals": intervals}.get(options.part)
     print_table(real(options.panels) if real else planted(range(options.seeds)))
 
 

@@ -34,14 +34,18 @@ def lightgbm(problem: Problem, volatility: bool) -> Floats:
 
 
 def sklearn_mlp(problem: Problem, volatility: bool) -> Floats:
-    """The same widths, with scikit-learn's own early stopping. Volatility is fitted in logarithms, and corrected."""
+    """The same widths, with its own early stopping and at most 10 epochs, since more only overfit.
+
+    Volatility is fitted in logarithms, and corrected.
+    """
     from sklearn.neural_network import MLPRegressor
 
     inputs, outcome = problem.inputs(problem.rows), problem.labels.trained_on[problem.rows, 0]
     outcome = np.log(outcome) if volatility else outcome
-    stopping = {"early_stopping": True, "n_iter_no_change": 3}
+    stopping = {"early_stopping": True, "n_iter_no_change": 3, "max_iter": 10}
     network = MLPRegressor(hidden_layer_sizes=(32, 16), batch_size=256, random_state=0, **stopping)
-    forecast: Floats = network.fit(inputs, outcome).predict(problem.inputs(problem.test))
+    with warnings.catch_warnings(action="ignore"):
+        forecast: Floats = network.fit(inputs, outcome).predict(problem.inputs(problem.test))
     if volatility:
         forecast = np.exp(forecast) * np.sqrt(np.mean(np.exp(2 * (outcome - network.predict(inputs)))))
     return forecast
