@@ -4,7 +4,8 @@ import logging
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,9 @@ from finmlp.features.scratch import scratch
 
 Stages = Mapping[str, pd.DataFrame]
 """Results by the name of their stage, each indexed by date or by (date, symbol)."""
+
+Dated: TypeAlias = pd.DataFrame | pd.Series
+Cuts: TypeAlias = Iterable[pd.Timestamp | str] | pd.Timestamp | str
 
 ROUNDING = 1e-6
 CUT_SHARES = (0.37, 0.68, 0.94)
@@ -44,9 +48,9 @@ class Leak:
 
 
 def find_leaks(
-    compute: Callable[[Prices], Stages],
+    compute: Callable[[Prices], Mapping[str, Dated] | Dated],
     prices: Prices,
-    cuts: Iterable[pd.Timestamp | str] | None = None,
+    cuts: Cuts | None = None,
     tolerance: float = ROUNDING,
 ) -> list[Leak]:
     """One Leak for each column of `compute`'s results that depends on later prices, in the order of the stages.
@@ -54,22 +58,33 @@ def find_leaks(
     The future is both cut off and changed at each of `cuts`. Without any, that is done at `default_cuts`, and it is
     also cut off at the dates where a back-fill would show. `tolerance` is relative to a column's size; 0 is exact.
     """
-    original = compute(prices)
-    chosen = default_cuts(prices) if cuts is None else [pd.Timestamp(cut) for cut in cuts]
+    if not isinstance(prices, Prices):
+        raise ConfigError(f"the look-ahead check takes Prices, not a {type(prices).__name__}. Use finmlp.load_prices.")
+    stages = partial(_as_stages, compute)
+    original = stages(prices)
+    chosen = default_cuts(prices) if cuts is None else as_dates(cuts)
     if not chosen or not all(prices.dates[0] <= cut < prices.dates[-1] for cut in chosen):
         span = f"from {show_date(prices.dates[0])} and before {show_date(prices.dates[-1])}"
         raise ConfigError(f"the look-ahead check needs a past and a future: two bars or more, and cuts {span}.")
     probes = sorted(_fill_dates(original, prices) - {*chosen, prices.dates[-1]}) if cuts is None else []
     leaks: dict[tuple[str, str], Leak] = {}
-    for cut, again in _trials(compute, prices, chosen, probes):
+    for cut, again in _trials(stages, prices, chosen, probes):
         for leak in _compare(original, again, prices, cut, tolerance):
             leaks.setdefault((leak.stage, leak.column), leak)
-    if leaks and (unstable := next(_compare(original, compute(prices), prices, prices.dates[-1], tolerance), None)):
+    if leaks and (unstable := next(_compare(original, stages(prices), prices, prices.dates[-1], tolerance), None)):
         raise ConfigError(
             f"{unstable.stage}, column {unstable.column}: the same prices give different values each time, so it "
             "cannot be checked for look-ahead. Seed its random numbers, and keep no state between calls."
         )
     return [leak for stage in original for leak in leaks.values() if leak.stage == stage]
+
+
+def as_dates(cuts: Cuts) -> list[pd.Timestamp]:
+    """One date or several, without time zones, as prices have none."""
+    try:
+        return [pd.Timestamp(cut).tz_localize(None) for cut in (cuts if pd.api.types.is_list_like(cuts) else [cuts])]
+    except (TypeError, ValueError) as error:
+        raise ConfigError(f"cuts: {error}. Give dates such as 2020-01-31.") from error
 
 
 def default_cuts(prices: Prices) -> list[pd.Timestamp]:
@@ -112,6 +127,15 @@ def change_future(prices: Prices, cut: pd.Timestamp) -> Prices:
     fields: dict[str, Any] = {name: joined(frame, future[name]) for name, frame in prices.fields.items()}
     outside = {name: joined(frame, (later(frame) + 0.01) * by_date) for name, frame in prices.outside.items()}
     return replace(prices, **fields, outside=outside)
+
+
+def _as_stages(compute: Callable[[Prices], Mapping[str, Dated] | Dated], prices: Prices) -> Stages:
+    result = compute(prices)
+    named = result if isinstance(result, Mapping) else {"the result": result}
+    for name, values in named.items():
+        if not (isinstance(values, Dated) and isinstance(_dates_of(values), pd.DatetimeIndex)):
+            raise ConfigError(f"{name} cannot be checked for look-ahead. Return a DataFrame or Series indexed by date.")
+    return {name: pd.DataFrame(values) for name, values in named.items()}
 
 
 def _other_bars(prices: Prices, start: int, random: np.random.Generator) -> NDArray[np.bool_]:
@@ -192,7 +216,7 @@ def _first_dates(frame: pd.DataFrame, marked: NDArray[np.bool_]) -> set[pd.Times
     return set(_dates_of(frame)[marked.argmax(axis=0)[marked.any(axis=0)]]) if len(frame) else set()
 
 
-def _dates_of(frame: pd.DataFrame) -> pd.DatetimeIndex:
+def _dates_of(frame: Dated) -> pd.DatetimeIndex:
     return frame.index.get_level_values(0)
 
 

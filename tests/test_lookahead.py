@@ -164,3 +164,21 @@ def test_a_changed_future_keeps_the_past_and_is_a_valid_market_unlike_the_first(
     for inside in (other.open, other.close):
         assert ((other.low > 0) & (other.low <= inside) & (inside <= other.high)).equals(has)
     assert change_future(replace(prices, open=None, volume=None), cut).fields.keys() == {"high", "low", "close"}
+
+
+def test_a_bare_frame_or_series_is_checked_at_a_single_cut(prices):
+    cut = f"{prices.dates[200]:%F}"
+    assert find_leaks(lambda p: p.close.mean(axis=1), prices, cut) == []
+    (leak,) = find_leaks(lambda p: p.close[["S0003"]].shift(-1), prices, cut)
+    assert (leak.column, leak.first_date) == ("S0003", prices.dates[200])
+
+
+def test_what_cannot_be_checked_gets_one_message(prices):
+    mistakes = {
+        "indexed by date": (lambda p: p.close.reset_index(drop=True), prices),
+        "load_prices": (lambda p: p, prices.close),
+        "Give dates": (lambda p: p.close, prices, ["soon"]),
+    }
+    for message, arguments in mistakes.items():
+        with pytest.raises(ConfigError, match=message):
+            find_leaks(*arguments)

@@ -15,7 +15,7 @@ from finmlp.data.prices import Prices
 from finmlp.features.plugins import plugin_hashes
 from finmlp.features.registry import FeatureSpec
 from finmlp.features.table import build_features
-from finmlp.lookahead import Leak, Stages, default_cuts, find_leaks
+from finmlp.lookahead import Cuts, Leak, Stages, as_dates, default_cuts, find_leaks
 from finmlp.plan import Plan, settled
 from finmlp.predictions import collect
 from finmlp.progress import progress_bar
@@ -49,7 +49,7 @@ def audit(
     *,
     prices: Any = None,
     overrides: Sequence[str] = (),
-    cuts: Iterable[pd.Timestamp | str] | None = None,
+    cuts: Cuts | None = None,
 ) -> Audit:
     """Cut off and change the future at several dates, run the study again each time, and name what moved up to then.
 
@@ -64,7 +64,7 @@ def audit(
     if leaks := feature_leaks(specs, loaded):
         return Audit(leaks, STAGES[:1], default_cuts(loaded), plugins)
 
-    dates = _telling_cuts(plan) if cuts is None else [pd.Timestamp(cut) for cut in cuts]
+    dates = _telling_cuts(plan) if cuts is None else as_dates(cuts)
     with progress_bar("Running the study again", 1 + 2 * len(dates)) as advance:
 
         def compute(other: Prices) -> Stages:
