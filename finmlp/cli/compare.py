@@ -18,6 +18,7 @@ def compare(
     from finmlp.cli.terminal import out, print_table
     from finmlp.cli.verdict import print_conclusion, print_sentences
     from finmlp.evaluation import comparison
+    from finmlp.evaluation.differences import in_lines
     from finmlp.report.numbers import number
 
     found = comparison.compare(runs, trials=trials)
@@ -30,8 +31,7 @@ def compare(
     print_table([label for label, _ in labels.values()], rows, text_columns=2)
     if found.settings.size:
         out.print("\nSettings that differ")
-        for name, row in found.settings.iterrows():
-            print_sentences([f"{name}: " + "; ".join(f"{key}={value}" for key, value in row.items())], indent="  ")
+        print_sentences(in_lines(found.settings), indent="  ")
     print_conclusion(found.headline, found.reasons)
     if not no_report:
         out.print(f"\nPage: {found.save(page)}")

@@ -12,9 +12,10 @@ from finmlp.cli.verdict import print_verdict
 from finmlp.data.prices import show_date
 from finmlp.models.heads import HEADS
 from finmlp.plan import Plan
-from finmlp.report.numbers import number
+from finmlp.report.numbers import number, setting
 from finmlp.runs.run import REPORT, Run
 from finmlp.targets.scores import SCORE_LABELS
+from finmlp.trading.notes import counted
 
 
 def print_folds(plan: Plan) -> None:
@@ -28,6 +29,7 @@ def print_folds(plan: Plan) -> None:
 def print_run(run: Run, scores: bool = True) -> None:
     """The forecasts' scores, the backtest, the verdict, and where the files are."""
     if scores:
+        _print_choices(run)
         _print_scores(run)
     else:  # Training gave these warnings before it began.
         for finding in run.metrics["findings"]:
@@ -40,10 +42,25 @@ def print_run(run: Run, scores: bool = True) -> None:
         out.print(f"Report: {folder / REPORT}")
 
 
+def _print_choices(run: Run) -> None:
+    if not (keys := run.metrics["folds"][0].get("chosen")):
+        return
+    out.print("What the search chose in each fold")
+    print_table(
+        ["fold", "tested from", *(key.replace(".", ".\n") for key in keys)],
+        (
+            [fold["fold"], fold["test_start"], *(setting(fold["chosen"][key]) for key in keys)]
+            for fold in run.metrics["folds"]
+        ),
+        text_columns=2,
+    )
+    out.print()
+
+
 def _print_scores(run: Run) -> None:
     target, models, folds = run.config.target, run.metrics["forecast"], run.metrics["folds"][:-1]
-    rows = sum(fold["test_rows"] for fold in folds)
-    out.print(f"Forecasts: {target.kind}, horizon {target.horizon}; {rows:,} out of sample, in {len(folds)} folds")
+    rows, in_folds = sum(fold["test_rows"] for fold in folds), counted(len(folds), "fold")
+    out.print(f"Forecasts: {target.kind}, horizon {target.horizon}; {rows:,} out of sample, in {in_folds}")
     shown = {key: each for key, each in SCORE_LABELS.items() if models["mlp"].get(key) is not None}
     print_table(
         ["", *models],

@@ -20,8 +20,9 @@ from finmlp.evaluation.evidence import GAINS
 from finmlp.evaluation.overfitting import best_of_many, overfitting_probability
 from finmlp.evaluation.sharpe import Track
 from finmlp.evaluation.significance import Thresholds
+from finmlp.evaluation.statistics import RESAMPLES
 from finmlp.evaluation.tries import in_tries, tries_beside
-from finmlp.evaluation.verdict import Verdict
+from finmlp.evaluation.verdict import Timing, Verdict, kind_of_test
 from finmlp.runs.folder import MANIFEST
 from finmlp.runs.run import Run, load_run
 from finmlp.trading.notes import counted
@@ -138,15 +139,20 @@ class Comparison:
         alone = [name for name, run in self.runs.items() if run.metrics["verdict"]["skill"]]
         fallen = [name for name in alone if not self.verdicts[name].skill]
         doubted = [name for name, verdict in self.verdicts.items() if verdict.depends_on_suspect]
+        tests = {kind_of_test(verdict.figures) for verdict in self.verdicts.values()}
+        timing = f", and timing after costs t = {needed.edge:.2f}" if Timing in tests else ""
+        null = " and ".join(sorted(test.null for test in tests))
+        p_value = f"p = {self.p_value:.3f}" if self.p_value else f"p < {1 / RESAMPLES}"
         sentences = {
-            f"At that count, skill takes t = {needed.skill:.2f}, and timing after costs t = {needed.edge:.2f}.": True,
+            f"At that count, skill takes t = {needed.skill:.2f}{timing}.": True,
             f"The count includes {in_tries(self.trials - distinct)} not shown, which lie beside these runs or were"
             " stated.": self.trials > distinct,
             f"Repeats count once, so these runs are {in_tries(distinct)}.": distinct < len(self.runs),
             f"What passed alone and does not pass as one of many: {listing(fallen, 5)}.": fallen,
             f"What depends on suspect prices: {listing(doubted, 5)}.": doubted,
-            f"Best of many: if timing earned nothing, luck would match the best of these runs with p ="
-            f" {self.p_value:.3f}.": not isnan(self.p_value),
+            f"Best of many: if {null}, luck would match the best of these runs with {p_value}.": not isnan(
+                self.p_value
+            ),
             f"Probability of backtest overfitting: {self.overfitting:.0%}. That is how often the best run on half of"
             " the dates is below the median on the rest; luck gives 50%.": not isnan(self.overfitting),
         }

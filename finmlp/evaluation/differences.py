@@ -22,10 +22,18 @@ def differing_settings(runs: Mapping[str, Run]) -> pd.DataFrame:
     features = [each.pop("features", []) for each in settings.values()]
     shared = [entry for entry in features[0] if all(entry in others for others in features)]
     for each, own in zip(settings.values(), features, strict=True):
-        each["extra features" if shared else "features"] = [entry for entry in own if entry not in shared]
+        if extra := [entry for entry in own if entry not in shared]:
+            each["extra features" if shared else "features"] = extra
     texts = [{key: _text(value) for key, value in each.items()} for each in settings.values()]
     table = pd.DataFrame(texts, list(runs)).fillna(ABSENT)
     return table.loc[:, table.nunique() > 1]
+
+
+def in_lines(settings: pd.DataFrame) -> list[str]:
+    """A table of `differing_settings` as a line for each run, without the keys that the run does not have."""
+    own = {name: row[row != ABSENT] for name, row in settings.iterrows()}
+    texts = {name: "; ".join(f"{key}={value}" for key, value in row.items()) for name, row in own.items()}
+    return [f"{name}: {text or 'none of these'}" for name, text in texts.items()]
 
 
 def _settings(run: Run) -> Iterator[tuple[str, Any]]:

@@ -54,14 +54,14 @@ def verdict_of(run: Run, evidence: Evidence, suspect: pd.DataFrame) -> Verdict:
         clean = gather(run, suspect)
         verdict = judge(evidence.figures, trials, clean.figures, _weightiest(run, suspect, evidence, clean))
     if verdict.skill:
-        verdict.reasons.extend(_caveats(run))
+        verdict.reasons.extend(_caveats(run) if kind_of_test(evidence.figures) is Timing else _better_baselines(run))
     return verdict
 
 
 def judge(figures: Figures, trials: int, clean: Figures | None = None, suspect: Sequence[str] = ()) -> Verdict:
     """The verdict on `figures`, as the best of `trials` tries. `clean` are the figures without suspect bars."""
     needed = Thresholds(trials)
-    test = AgainstHar if "har_qlike" in figures else Timing
+    test = kind_of_test(figures)
     found, survived = test(figures, needed), test(clean or figures, needed)
     grade, headline, reasons = min(found.grade, survived.grade), found.headline, found.reasons()
     if grade < found.grade:
@@ -83,6 +83,7 @@ class Timing:
 
     figures: Figures
     needed: Thresholds
+    null = "timing earned nothing"
     nothing = "No evidence of an edge"
     claims = ("nothing", "skill", "an edge")
 
@@ -147,6 +148,7 @@ class AgainstHar:
 
     figures: Figures
     needed: Thresholds
+    null = "no forecast of volatility beat HAR"
     nothing = "No evidence of an edge over HAR"
     claims = ("nothing", "one", "one")
 
@@ -182,6 +184,11 @@ class AgainstHar:
         return {"skill_threshold": self.needed.skill, "detectable_qlike": detectable}
 
 
+def kind_of_test(figures: Figures) -> type[Timing | AgainstHar]:
+    """The test that these figures were gathered for."""
+    return AgainstHar if "har_qlike" in figures else Timing
+
+
 def _power(years: float, effect: str) -> str:
     span = f"{years:.1f} years" if years >= 1 else f"{years * 365.25:.3g} days"
     return f"Power: {span} of data would detect {effect}, {POWER:.0%} of the time."
@@ -207,3 +214,11 @@ def _caveats(run: Run) -> list[str]:
         "It assumes trades at the very close that decided them. Try fill: next_close.": not run.plan.execution.delay,
     }
     return [sentence for sentence, applies in caveats.items() if applies]
+
+
+def _better_baselines(run: Run) -> list[str]:
+    """Beating HAR does not show that it took a network."""
+    rows = run.predictions[run.predictions["actual"].notna()]
+    scores = {model: run.plan.target.errors(rows, model)["qlike"] for model in ("mlp", *run.plan.baselines)}
+    best = min(scores, key=scores.__getitem__)
+    return [] if best == "mlp" else [f"The {best} baseline does better still, with a QLIKE of {scores[best]:.4f}."]

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from finmlp.errors import RunError
 from finmlp.runs.run import Run
 from finmlp.targets.scores import SCORE_LABELS
 from finmlp.trading.performance import NO_SPREAD, performance
@@ -17,6 +18,8 @@ MOST_COST_BPS = 500
 
 def backtest_of(source: Run | BacktestResult) -> BacktestResult:
     """A run's backtest, or the backtest itself."""
+    if not isinstance(source, Run | BacktestResult):
+        raise RunError(f"cannot plot a {type(source).__name__}. Give finmlp.load_run(folder), or a backtest's result.")
     return source.backtest if isinstance(source, Run) else source
 
 

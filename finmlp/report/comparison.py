@@ -3,14 +3,16 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
 from finmlp.errors import RunError
 from finmlp.evaluation.comparison import COMPARISON_LABELS, Comparison
+from finmlp.evaluation.differences import in_lines
 from finmlp.evaluation.significance import Thresholds
 from finmlp.report import style
-from finmlp.report.layout import Bullets, Plot, Section, Table, write_page
+from finmlp.report.layout import Block, Bullets, Plot, Section, Table, write_page
 from finmlp.report.page import verdict_callout
 from finmlp.report.series import line, thinned, time_axis
 from finmlp.report.style import BLUE, COLOURS, GREY, ORANGE, WIDE, legend, new_figure, styled
@@ -19,6 +21,7 @@ from finmlp.report.trading_plots import LOGARITHMIC_ABOVE
 
 PAGE = "comparison.html"
 NAMED, MOST_DRAWN = 3, 40
+MOST_COLUMNS = 4
 
 
 def write_comparison(comparison: Comparison, path: Path) -> Path:
@@ -32,20 +35,27 @@ def write_comparison(comparison: Comparison, path: Path) -> Path:
 
 
 def _sections(comparison: Comparison) -> list[Section]:
-    table, settings = comparison.table, comparison.settings
+    table = comparison.table
     caption = (
         "Sharpe, CAGR and drawdown are net of costs, on the common dates. The t-statistics and the verdict rest on each"
         " run's own dates. The deflated Sharpe ratio only describes: a rising market flatters it."
     )
-    differences = Table(["Run", *settings], list(settings.itertuples()), text_columns=1 + settings.shape[1])
     conclusion = verdict_callout({key: getattr(comparison, key) for key in ("headline", "reasons", "edge", "skill")})
     return [
         Section("", [conclusion]),
         Section("Side by side", [frame_table("", table.reset_index(), COMPARISON_LABELS, caption)]),
         Section("Growth and skill", [Plot(equities(comparison)), Plot(skill(comparison))]),
-        Section("Settings that differ", [differences if settings.size else "None."]),
+        Section("Settings that differ", [_differences(comparison.settings)]),
         Section("Each verdict", [Bullets([f"{name}: {comparison.verdicts[name].headline}" for name in table.index])]),
     ]
+
+
+def _differences(settings: pd.DataFrame) -> Block:
+    """A table, while one fits on paper."""
+    if settings.shape[1] > MOST_COLUMNS:
+        return Bullets(in_lines(settings))
+    table = Table(["Run", *settings], list(settings.itertuples()), text_columns=1 + settings.shape[1])
+    return table if settings.size else "None."
 
 
 @styled

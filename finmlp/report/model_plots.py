@@ -98,7 +98,7 @@ def learning_curves(run: Run, held_out: bool = True) -> Figure:
     marks = _dots(axes, steps, [curve[step] for curve, step in zip(curves, steps, strict=True)], size=3.5)
     entries = [
         (axes.add_collection(lines), "one network"),
-        (marks, "the weights kept" if held_out else "its last check"),
+        (marks, "its best check" if held_out else "its last check"),
     ]
     axes.autoscale_view()
     axes.xaxis.set_major_formatter("{x:,g}")
@@ -142,6 +142,8 @@ def return_by_fold(run: Run) -> Figure:
 
 
 def _trained(run: Run) -> Run:
+    if not isinstance(run, Run):
+        raise RunError(f"this plots forecasts or folds, not a {type(run).__name__}. Give finmlp.load_run(folder).")
     if run.signals:
         raise RunError(f"{run.path} is a backtest of outside signals, with no forecasts or folds. Give a trained run.")
     return run

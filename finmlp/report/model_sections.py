@@ -6,6 +6,7 @@ import pandas as pd
 
 from finmlp.report import breakdowns, plots
 from finmlp.report.layout import Block, Plot, Section
+from finmlp.report.numbers import setting
 from finmlp.report.tables import Columns, frame_table, labelled_table
 from finmlp.runs.run import Run
 from finmlp.targets.classes import Classes
@@ -25,7 +26,10 @@ def forecasts(run: Run) -> Section:
     ]
     if isinstance(run.plan.target, Classes):
         gap = max(each["error"] for each in run.statistics["calibration"].values())
-        caption = f"Each point is a tenth of the forecasts. A class's mean miss is at most {gap * 100:.1f} points."
+        caption = (
+            "Each dot is a tenth of the forecasts, or more where they are equal. A class's mean miss is at most"
+            f" {gap * 100:.1f} points."
+        )
         blocks += [
             Plot(plots.calibration(run), caption),
             Plot(plots.confusion(run), "What is said is the class with the highest probability."),
@@ -57,9 +61,12 @@ def folds(run: Run) -> Section:
 
 def learning(run: Run) -> Section:
     """The learning curves."""
-    blocks: list[Block] = [Plot(plots.learning_curves(run, held_out=False), "The networks of the last folds.")]
+    caption = "The networks of the last folds."
+    if run.config.model.bayesian:
+        caption += " This is each one's second fit. Its loss includes the prior, which is most of the fall."
+    blocks: list[Block] = [Plot(plots.learning_curves(run, held_out=False), caption)]
     if run.learning_curves["held_out_loss"].notna().any():
-        caption = "Below zero, a network beats its untrained self on rows that it was not fitted to."
+        caption = "Below zero, a network does better than when its fit began, on rows that it was not fitted to."
         blocks.append(Plot(plots.learning_curves(run), caption))
     return Section("Learning curves", blocks)
 
@@ -67,9 +74,5 @@ def learning(run: Run) -> Section:
 def _fold_row(fold: dict[str, Any], key: str) -> dict[str, Any]:
     row = fold | {f"score of {name}": scores.get(key) for name, scores in fold["forecast"].items()}
     if chosen := row.pop("chosen", None):
-        row["chosen"] = "; ".join(f"{name}: {_setting(value)}" for name, value in chosen.items())
+        row["chosen"] = "; ".join(f"{name}: {setting(value)}" for name, value in chosen.items())
     return row
-
-
-def _setting(value: object) -> str:
-    return format(value, ".3g" if isinstance(value, float) else "")

@@ -13,7 +13,7 @@ PERFORMANCE_LABELS = {
     "alpha": ("Alpha", ",.1%"),
     "beta": ("Beta", ".2f"),
     "information_ratio": ("Information ratio", ".2f"),
-    "hit_rate": ("Hit rate", ".1%"),
+    "hit_rate": ("Winning trades", ".1%"),
     "profit_factor": ("Profit factor", ".2f"),
 }
 """The name and format of each of a backtest's statistics, in the order shown."""
@@ -25,3 +25,8 @@ def number(value: float | None, style: str) -> str:
         return "-"
     text = f"{value:.1e}x" if style.endswith("%") and value > HUGE else format(value, style)
     return text if text.strip("-0.%") else text.removeprefix("-")  # Zero has no sign.
+
+
+def setting(value: object) -> str:
+    """A value that a search chose, without the digits that chance gave it."""
+    return "null" if value is None else format(value, ".3g" if isinstance(value, float) else "")

@@ -1,6 +1,7 @@
 """Plots of a backtest. Each takes a run, or the result of `finmlp.backtest`."""
 
 import calendar
+from numbers import Integral
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator
 
+from finmlp.errors import ConfigError
 from finmlp.report import breakdowns, style
 from finmlp.report.breakdowns import backtest_of
 from finmlp.report.series import line, thinned, time_axis
@@ -60,7 +62,9 @@ def drawdown(source: Run | BacktestResult) -> Figure:
 def rolling_sharpe(source: Run | BacktestResult, window: int | None = None) -> Figure:
     """The Sharpe ratio of the last `window` bars: by default a year, or a third of a short backtest."""
     result = backtest_of(source)
-    window = window or breakdowns.rolling_window(result)
+    window = breakdowns.rolling_window(result) if window is None else window
+    if not isinstance(window, Integral) or window < 2:
+        raise ConfigError(f"window: give a number of bars, 2 or more, not {window!r}.")
     figure, axes = new_figure(f"Sharpe ratio of the last {window:,} bars")
     net, benchmark = (breakdowns.rolling_sharpe(each, window) for each in (result, result.benchmark))
     _against_benchmark(figure, axes, result, net, benchmark)

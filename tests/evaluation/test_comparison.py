@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import finmlp
+from finmlp.evaluation.differences import in_lines
 
 
 @pytest.fixture(scope="module")
@@ -54,6 +55,12 @@ def test_only_the_settings_that_differ_are_shown(runs, trained):
     mixed = finmlp.compare(trained("return"), trained("volatility"))
     assert sorted(mixed.settings["target.kind"]) == ["return", "volatility"]
     assert mixed.table["edge_t"].isna().sum() == 1
+    assert "if no forecast of volatility beat HAR and timing earned nothing" in " ".join(mixed.reasons)
+
+
+def test_a_run_lists_only_the_keys_that_it_has():
+    settings = pd.DataFrame({"a": ["1", "-", "-"], "b": ["2", "3", "-"]}, ["x", "y", "z"])
+    assert in_lines(settings) == ["x: a=1; b=2", "y: b=3", "z: none of these"]
 
 
 def test_the_command_prints_a_table_and_writes_a_page(runs, cli, tmp_path):
@@ -65,6 +72,7 @@ def test_the_command_prints_a_table_and_writes_a_page(runs, cli, tmp_path):
     assert "a&amp;b" in page
     assert "a&b" not in page
     assert "An edge in 3 of 4 runs" in page
+    assert "p < 0.001" in " ".join(result.out.split())
 
 
 def test_mistakes_get_one_message(runs, planted, cli, traded, tmp_path):

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import finmlp
+from finmlp.cli.summary import print_run
 from finmlp.data.prices import Prices
 from finmlp.evaluation.evidence import gather
 from finmlp.evaluation.tries import tries_beside
@@ -155,6 +156,18 @@ def test_volatility_is_judged_by_qlike_against_har(planted):
     assert not judged(1.1, 1.1)[1].edge
 
 
+@pytest.mark.parametrize(("ridge", "said"), [(1.0, True), (3.0, False)])
+def test_an_edge_over_har_says_if_a_plain_baseline_does_better(planted, ridge, said):
+    def outputs(plan, rows):
+        levels = {"mlp": 1.5, "har": 3.0, "ewma": 3.0, "ridge": ridge}
+        return {model: np.full((len(rows), 1), level) for model, level in levels.items()}
+
+    run = forecasting(planted.prices, outputs, kind="volatility")
+    verdict = verdict_of(run, gather(run), run.prices.close.isna())
+    assert verdict.edge
+    assert ("ridge baseline does better" in verdict.reasons[-1]) == said
+
+
 def test_a_lead_over_har_that_comes_from_suspect_bars_does_not_count(planted):
     suspect = pd.DataFrame(False, planted.prices.dates, planted.prices.symbols)
     suspect.iloc[::30, 0] = True
@@ -195,3 +208,17 @@ def test_backtest_ends_with_the_verdict_and_points_to_compare(trained, cli, tmp_
     second = " ".join(cli("backtest", run.path, "--out", tmp_path / "b", "--no-report", *changes).out.split())
     for words in ("1 other try", "finmlp compare", "it takes 3.05"):
         assert words in second
+
+
+def test_train_prints_what_each_fold_chose(trained, capsys):
+    run = finmlp.load_run(trained("return").path)
+    print_run(run)
+    assert "chose" not in capsys.readouterr().out
+
+    for fold, rate in zip(run.metrics["folds"], [0.00123456, 0.01, 0.02, 0.03], strict=True):
+        fold["chosen"] = {"training.optimizer.learning_rate": rate, "training.patience": None}
+    print_run(run)
+    lines = [line.split() for line in capsys.readouterr().out.splitlines()]
+    assert ["fold", "tested", "from", "learning_rate", "patience"] in lines
+    assert ["0", run.metrics["folds"][0]["test_start"], "0.00123", "null"] in lines
+    assert ["final", run.metrics["folds"][3]["test_start"], "0.03", "null"] in lines

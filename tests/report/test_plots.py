@@ -58,6 +58,11 @@ def test_a_plot_that_does_not_apply_says_what_to_do(trained, odd_run):
         plots.deciles(odd_run)
     with pytest.raises(finmlp.RunError, match="no classes"):
         plots.calibration(trained("return"))
+    for plot, source in [(plots.equity, str(odd_run.path)), (plots.deciles, odd_run.backtest)]:
+        with pytest.raises(finmlp.RunError, match="load_run"):
+            plot(source)
+    with pytest.raises(finmlp.ConfigError, match="number of bars"):
+        plots.rolling_sharpe(odd_run, "1y")
 
 
 def test_thinning_keeps_the_ends_every_spike_and_a_gap():
