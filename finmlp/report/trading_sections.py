@@ -43,8 +43,8 @@ def symbols(run: Run) -> Section:
     columns: Columns = {
         "symbol": ("Symbol", ""),
         "trades": ("Trades", ","),
-        "gross_profit": ("Gross", ",.1%"),
-        "net_profit": ("Net", ",.1%"),
+        "gross_profit": ("Gross", ",.2%"),
+        "net_profit": ("Net", ",.2%"),
     }
     if not run.signals:
         table = table.assign(score=breakdowns.score_by(run, run.predictions["symbol"]))
