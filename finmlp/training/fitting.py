@@ -45,7 +45,7 @@ class FittedMember:
     weights: Floats
     """A row for each network: its Keras weights, flattened and end to end."""
     curve: Values
-    """A row for each check: member, step, training loss, held-out loss."""
+    """A row for each check: member, step, training loss, held-out loss. For a Bayesian one, of its second fit."""
     shrunk_losses: Sequence[float]
     """The held-out loss at each of SHRINKAGES, or at the first alone if the ensemble is not to be shrunk."""
 
@@ -123,16 +123,15 @@ class EnsembleFit:
         fitted, held_out = self._splits[number % len(self._splits)] if training.patience else (self._rows, None)
         table, seed = Table(examples.features, examples.labels, self.scaling), [*self._seed, number]
         rates = rates_of(model, training.optimizer, training.sparsity * examples.head.sparsity, len(fitted))
-        seeds = np.random.SeedSequence(seed)
         with borrow(self._design) as engine:
             fitting = Fitting.of(engine, table, training, self._bias, self._rows, sequence=examples.sequence, stop=stop)
             # A prior that counts from the first step drowns a weak signal in noise before the means have found it.
             engine.rates.set(rates | ({"kl_weight": 0} if model.bayesian else {}))
-            member = fitting.fit(fitted, held_out, seeds)
+            member = fitting.fit(fitted, held_out, seed)
             weights = member.weights[None]
             if model.bayesian:
                 engine.rates.set({"kl_weight": rates["kl_weight"] * examples.overlap})
-                member = fitting.fit(fitted, held_out, seeds, after=member)
+                member = fitting.fit(fitted, held_out, seed, start=member.weights)
                 weights = drawn_networks(engine, member.weights, model.bayesian.draws / training.ensemble, seed)
             losses = fitting.shrunk_losses(member, held_out) if self._shrinks and held_out is not None else [0.0]
         return FittedMember(weights, np.insert(member.curve, 0, number, axis=1), losses)

@@ -56,16 +56,14 @@ class Fitting:
         correction = np.log(weights) if len(bias) > 1 else np.diff(np.log(weights))
         return cls(engine, replace(table, class_weights=weights.astype(np.float32)), config, bias, correction, **rest)
 
-    def fit(
-        self, rows: Rows, held_out: Rows | None, seed: np.random.SeedSequence, after: Member | None = None
-    ) -> Member:
-        """Train on `rows`. With `held_out` rows, stop early and keep the best weights, which may be the first.
+    def fit(self, rows: Rows, held_out: Rows | None, seed: Sequence[int], start: Floats | None = None) -> Member:
+        """Train on `rows`, from the weights `start` or from new ones.
 
-        A fit `after` another starts from its weights, and carries on its curve.
+        With `held_out` rows, stop early and keep the best weights, which may be the first.
         """
         engine, table, config = self.engine, self.table, self.config
         random = np.random.default_rng(seed)
-        weights = best = after.weights.copy() if after else _starting_weights(engine, self.bias, random)
+        weights = best = _starting_weights(engine, self.bias, random) if start is None else start.copy()
         weights[-len(self.correction) :] += self.correction
         engine.start(weights, salt=int(random.integers(2**32)))
         steps_an_epoch = math.ceil(len(rows) / engine.batch_size)
@@ -78,8 +76,8 @@ class Fitting:
             interval = max(int(np.clip(steps_an_epoch, *STEPS_A_CHECK)), len(held_out) // engine.batch_size)
             best_loss = engine.loss(weights, table, held_out)
 
-        steps, misses = int(after.curve[-1, 0]) if after else 0, 0
-        curve = [*(after.curve if after else ()), (steps, math.nan, best_loss)]
+        steps = misses = 0
+        curve = [(steps, math.nan, best_loss)]
         for batches in self._batches(rows, random, config.epochs * steps_an_epoch, interval):
             weights, training_loss = engine.train(table, batches)
             steps += len(batches)

@@ -41,6 +41,9 @@ def test_a_bayesian_classifier_learns_repeats_and_is_saved_with_the_same_numbers
     assert np.corrcoef(score_of(result.outputs), truth)[0, 1] > 0.85
     assert len(first.weights) == 8 and (first.weights == again.weights).all() and (first.weights != other.weights).any()
     assert (result.spread > 0).all()
+    # A report marks a curve's least held-out loss as the weights kept, so it must be one fit's, with no step twice.
+    steps = first.curves[first.curves[:, 0] == 0, 1]
+    assert steps[0] == 0 and (np.diff(steps) > 0).all() and steps[-1] <= 15 * 3_200 / 64
     assert (score_of(forecast(first, X + np.float32([1, 0, 0, 0])).outputs) >= score_of(result.outputs) - 1e-6).all()
 
     alone = forecast(first, X[77:78])
