@@ -50,6 +50,7 @@ class _MLP(BaseEstimator):  # type: ignore[misc]
         batch_size: int = 256,
         patience: int | None = 6,
         averaging: float = 0.99,
+        shrink: bool = True,
         random_state: Any = 0,
     ) -> None:
         self.hidden = hidden
@@ -66,6 +67,7 @@ class _MLP(BaseEstimator):  # type: ignore[misc]
         self.batch_size = batch_size
         self.patience = patience
         self.averaging = averaging
+        self.shrink = shrink
         self.random_state = random_state
 
     def __sklearn_tags__(self) -> Any:

@@ -12,7 +12,7 @@ CORRELATION = 0.4
 
 @keras.saving.register_keras_serializable("finmlp")
 class GeneralisedSquares(keras.losses.Loss):  # type: ignore[misc]
-    """Squared error that discounts what rows of one date have in common, so that a market-wide move counts about once.
+    """Squared error that discounts what rows of one date have in common, such as a move of the whole market.
 
     Labels are two columns: the outcome and a number for its date. Each RUN of rows is compared among itself. With one
     column, or with one row a date, this is plain squared error.

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import get_args
 
 import numpy as np
@@ -7,6 +8,7 @@ import finmlp
 from finmlp.config.model import CONVEX, RISING, Activation
 from finmlp.models.backend import keras
 from finmlp.models.heads import HEADS, bounded
+from finmlp.training.member import shrunk
 from tests.models.fits import NAMES, as_keras, fit, labels_for, outputs, score_of, table
 
 X = table()
@@ -66,6 +68,9 @@ def test_a_trained_ensemble_is_monotone_and_bounded_though_its_labels_are_not(ki
     far = outputs(ensemble, anywhere(2))
     assert (score_of(far).min(), score_of(far).max()) == pytest.approx(BOUNDS[kind], abs=1e-7)
     assert as_keras(ensemble, kind, model)(anywhere(2)).numpy() == pytest.approx(far, abs=1e-5)
+
+    weights = shrunk(ensemble.weights, 1 / 3, np.linspace(0.1, -0.2, HEADS[kind].units), model["hidden"][-1])
+    assert_monotone(lambda rows: outputs(replace(ensemble, weights=weights), rows))
 
 
 def test_a_monotone_network_fits_what_is_not_convex():

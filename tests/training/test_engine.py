@@ -2,6 +2,7 @@ from threading import Event
 
 import numpy as np
 import pytest
+from scipy.special import logit
 
 import finmlp
 from finmlp.config.model import ModelConfig
@@ -163,6 +164,39 @@ def test_class_weights_leave_probabilities_calibrated(kind, weights):
     plain, weighted = (outputs(each, features) for each in fits)
     assert not np.allclose(plain, weighted, atol=1e-3)
     assert np.abs(weighted - truth[:, -weighted.shape[1] :]).mean() < 0.015
+
+
+def fading(kind):
+    """Rows and labels whose signal is weaker in the held-out fifth, so that a fit has overshot by its first check."""
+    features, random = table(20_000), np.random.default_rng(5)
+    score = features[:, 0] * np.where(np.arange(20_000) < 16_000, 1, 0.4)
+    return features, score + random.normal(size=20_000) if kind == "return" else score - 1 > random.logistic(
+        size=20_000
+    )
+
+
+@pytest.mark.parametrize(
+    ("kind", "model", "weights"), [("return", {}, None), ("direction", LINEAR, None), ("direction", LINEAR, "balanced")]
+)
+def test_shrinking_takes_the_factor_that_does_best_on_the_held_out_rows(kind, model, weights):
+    features, labels = fading(kind)
+    settings = {"class_weight": weights, "optimizer": {"learning_rate": 0.03}}
+    whole, shrunk = (outputs(fit(features, labels, kind, model, shrink=on, **settings), features) for on in (0, 1))
+    link = np.positive if kind == "return" else logit
+    whole, shrunk, mean = link(whole[:, 0]), link(shrunk[:, 0]), link(labels.mean())
+
+    def loss(factor):
+        score, truth = (mean + factor * (whole - mean))[16_000:], labels[16_000:]
+        return np.mean((score - truth) ** 2 if kind == "return" else np.logaddexp(0, score) - truth * score)
+
+    assert min([1, 2 / 3, 1 / 3, 0], key=loss) == 2 / 3
+    assert shrunk == pytest.approx(mean + 2 / 3 * (whole - mean), abs=1e-4)
+
+
+def test_a_lasting_signal_is_not_shrunk_and_nor_is_a_fit_without_held_out_rows():
+    for (features, labels), patience in (((X, X[:, 0]), 6), (fading("return"), None)):
+        whole, shrunk = (fit(features, labels, shrink=on, patience=patience, epochs=3).weights for on in (0, 1))
+        assert (whole == shrunk).all()
 
 
 @pytest.mark.parametrize("weights", [None, "balanced"])
