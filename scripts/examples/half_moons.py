@@ -26,12 +26,12 @@ def main() -> tuple[pd.DataFrame, pd.Series]:
     for name, model in models.items():
         scores.loc[name, "accuracy"] = model.fit(X, Y).score(X_HELD_OUT, Y_HELD_OUT)
         scores.loc[name, "log-loss"] = log_loss(Y_HELD_OUT, model.predict_proba(X_HELD_OUT))
-        maps[f"{name}: {scores.loc[name, 'accuracy']:.1%} right"] = model.predict_proba(POINTS)[:, 1], "RdBu", 1.0
+        maps[f"{name}: {scores.loc[name, 'accuracy']:.2%} right"] = model.predict_proba(POINTS)[:, 1], "RdBu", 1.0
 
     bayesian = models["Bayesian"]
     spread, right = bayesian.predict_spread(X_HELD_OUT)[:, 1], bayesian.predict(X_HELD_OUT) == Y_HELD_OUT
     doubt = pd.Series({"where it is right": spread[right].mean(), "where it is wrong": spread[~right].mean()})
-    print(f"On {len(X_HELD_OUT):,} held-out points\n{scores.round(3)}")
+    print(f"On {len(X_HELD_OUT):,} held-out points\n{scores.round(4)}")
     print(f"\nThe Bayesian network's mean spread\n{doubt.round(3).to_string()}")
 
     maps["Bayesian: spread of the probability"] = bayesian.predict_spread(POINTS)[:, 1], "Greens", 0.4

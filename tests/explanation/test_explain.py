@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -101,6 +102,19 @@ def test_one_silent_feature_and_no_hidden_layer_are_explained_as_nothing(small_c
     done = cli("explain", finmlp.train(config, tmp_path / "run", report=False).path, "--folds", 1)
     assert (done.code, done.err) == (0, "")
     assert "respond to nothing" in " ".join(done.out.split())
+
+
+def test_a_fold_whose_search_chose_other_layers_is_explained_with_them(own_run):
+    run = finmlp.load_run(own_run)
+    result, rows = run.fold_result(0), run.plan.folds[0].test_rows(run.plan.timeline)
+    first_feature = np.eye(1, len(result.scaling.centre) + 1, dtype=np.float32)
+    outputs = {"mlp": result.scaling.apply(run.plan.features.to_numpy()[rows])[:, :1]}
+    linear = replace(result, weights=first_feature, outputs=outputs, chosen={"model.hidden": []})
+    linear.save(own_run / "folds" / "0.npz")
+    found = finmlp.explain(own_run, rows=300)
+    assert (found.by_fold.query("fold == 0")["size"] > 0).tolist() == first_feature[0, :-1].tolist()
+    rows_behind = found.probes.groupby("layer", sort=False)["rows"].first()
+    assert rows_behind.to_dict() == {"inputs": 300, "hidden_1": 200, "hidden_2": 200}
 
 
 def test_files_in_out_are_not_replaced_unasked(trained, tmp_path, cli):
