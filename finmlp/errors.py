@@ -26,6 +26,10 @@ class TrainingError(FinmlpError):
     """A fit gave no usable network."""
 
 
+class MachineError(TrainingError):
+    """A cluster or a device cannot be used. The study itself is sound, so its finished folds are kept."""
+
+
 class RunError(FinmlpError):
     """A run folder cannot be read or written."""
 

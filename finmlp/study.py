@@ -64,9 +64,10 @@ def train(
     plugins, features = plugin_hashes(plan.config.features or ()), list(plan.features.columns)
     manifest = new_manifest(plan.prices, source=source, features=features, plugins=plugins) | {"timings": timings}
     name = Path(config).stem if isinstance(config, str | os.PathLike) else "study"
+    job = job_key(plan.config, manifest, plan.work.features if plugins else None)
     folder = Path(out).expanduser() if out else new_folder(Path("runs"), name)
 
-    with writing(folder, job_key(plan.config, manifest), manifest, overwrite) as work:
+    with writing(folder, job, manifest, overwrite) as work:
         with timed(timings, "fit"), progress_bar("Training folds", len(plan.folds)) as advance:
             *tested, final = results = fit_folds(plan.work, plan.folds, work / FOLDS, advance, scheduler)
         with timed(timings, "score"):

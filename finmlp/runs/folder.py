@@ -16,7 +16,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from finmlp.errors import FinmlpError, RunError, listing
+from finmlp.errors import FinmlpError, MachineError, RunError, listing
 from finmlp.files import PARTIAL, write_json, write_text
 
 FORMAT = 1
@@ -76,8 +76,12 @@ def writing(folder: Path, job: str, manifest: dict[str, Any], overwrite: bool = 
             _prepare(work, job)
             try:
                 yield work
-            except FinmlpError:
-                shutil.rmtree(work)  # The same job would only fail again.
+            except (FinmlpError, KeyboardInterrupt) as error:
+                # After any other mistake, the same job would only fail again.
+                if isinstance(error, MachineError | KeyboardInterrupt) and _has_results(work):
+                    log.warning(f"Stopped early. Run the same command with --out {folder} to carry on.")
+                else:
+                    shutil.rmtree(work)
                 raise
             _publish(folder, manifest)
 
@@ -95,6 +99,10 @@ def _check_free(folder: Path, job: str, overwrite: bool) -> None:
             raise RunError(f"{folder} holds an unfinished run of other settings or data. {advice}")
     elif others := [path.name for path in sorted(folder.glob("*")) if not _is_clutter(path)]:
         raise RunError(f"{folder} is not a run, and holds {listing(others, 3)}. Give --out a new or empty folder.")
+
+
+def _has_results(work: Path) -> bool:
+    return any(path.is_file() and path.name != _JOB for path in work.rglob("*"))
 
 
 def _is_run(folder: Path) -> bool:

@@ -10,6 +10,9 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from finmlp.config.schema import Config
 from finmlp.data.prices import Prices
 from finmlp.data.store import fingerprint
@@ -28,11 +31,14 @@ def new_manifest(prices: Prices, **rest: Any) -> dict[str, Any]:
     }
 
 
-def job_key(config: Config, manifest: dict[str, Any]) -> str:
-    """A digest of everything that decides a run's results."""
+def job_key(config: Config, manifest: dict[str, Any], features: NDArray[np.float32] | None = None) -> str:
+    """A digest of everything that decides a run's results. A plugin's hash does not decide its `features`."""
     settings = config.model_dump(mode="json", exclude={"data": True, "training": {"workers"}})
     made_from = {key: value for key, value in manifest.items() if key not in ("created", "source", "timings")}
-    return hashlib.sha256(json.dumps([settings, made_from], sort_keys=True).encode()).hexdigest()
+    digest = hashlib.sha256(json.dumps([settings, made_from], sort_keys=True).encode())
+    if features is not None:
+        digest.update(features.data)
+    return digest.hexdigest()
 
 
 @contextmanager

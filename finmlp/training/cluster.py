@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from functools import partial
 from importlib import import_module
@@ -9,10 +10,12 @@ from importlib.metadata import version
 from typing import Any
 
 from distributed import Client, WorkerPlugin, get_worker
+from distributed.client import ClosedClientError
+from distributed.comm.core import CommClosedError
 from distributed.scheduler import KilledWorker
 from threadpoolctl import threadpool_limits
 
-from finmlp.errors import TrainingError
+from finmlp.errors import MachineError
 from finmlp.training.job import Pool, Work, Worker
 
 WAIT_SECONDS = 30
@@ -32,9 +35,11 @@ def cluster(work: Work, address: str) -> Iterator[Pool]:
 
             yield Pool(submit, sum(client.nthreads().values()))
         except KilledWorker as error:
-            raise TrainingError(
+            raise MachineError(
                 f"workers at {address} keep dying on one fit, as they do when memory runs out. Raise --memory-limit."
             ) from error
+        except (CancelledError, ClosedClientError, CommClosedError) as error:
+            raise MachineError(f"the scheduler at {address} was lost. Start it again.") from error
         finally:
             with suppress(OSError, ValueError):
                 client.unregister_worker_plugin(name)
@@ -46,16 +51,16 @@ def _connected(address: str) -> Iterator[Any]:
         client = Client(address, timeout=WAIT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         advice = "Start one with `dask scheduler`, and give the address that it prints."
-        raise TrainingError(f"--scheduler {address}: no Dask scheduler answers there. {advice}") from error
+        raise MachineError(f"--scheduler {address}: no Dask scheduler answers there. {advice}") from error
     with client:
         try:
             client.wait_for_workers(1, timeout=WAIT_SECONDS)
         except TimeoutError:
-            raise TrainingError(f"the scheduler has no workers. Start some with `dask worker {address}`.") from None
+            raise MachineError(f"the scheduler has no workers. Start some with `dask worker {address}`.") from None
         for package in ("finmlp", "keras", "tensorflow"):
             for worker, theirs in client.run(version, package, on_error="return").items():
                 if theirs != version(package):
-                    raise TrainingError(f"the worker {worker} lacks {package} {version(package)}. Install it there.")
+                    raise MachineError(f"the worker {worker} lacks {package} {version(package)}. Install it there.")
         yield client
 
 

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from functools import cache
 
-from finmlp.errors import TrainingError
+from finmlp.errors import MachineError
 from finmlp.models.backend import keras, tf
 from finmlp.training.executor import cores
 
@@ -11,13 +11,13 @@ from finmlp.training.executor import cores
 def device_for(kind: str, replica: int) -> str:
     """The name of the device for an engine, of which `replica` others came before."""
     if keras.backend.backend() != "tensorflow":
-        raise TrainingError(
+        raise MachineError(
             f"training needs Keras on TensorFlow, not {keras.backend.backend()}. Set KERAS_BACKEND=tensorflow."
         )
     _one_device_a_core()
     devices = tf.config.list_logical_devices(kind.upper())
     if not devices:
-        raise TrainingError(
+        raise MachineError(
             "training.device is gpu, and TensorFlow sees none. Install tensorflow[and-cuda] and name the GPU, as in"
             " CUDA_VISIBLE_DEVICES=0, or use device: cpu."
         )

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from finmlp.errors import ConfigError
+from finmlp.errors import MachineError
 from finmlp.training.folds import Fold
 from finmlp.training.job import Pool, Work, Worker, fit_fold
 from finmlp.training.results import FoldResult
@@ -68,7 +68,7 @@ def _threads(work: Work) -> Iterator[Pool]:
 
 def _cluster(work: Work, scheduler: str) -> AbstractContextManager[Pool]:
     if not find_spec("distributed"):
-        raise ConfigError('--scheduler needs Dask. In a clone of finmlp, run: pip install ".[dask]"')
+        raise MachineError('--scheduler needs Dask. In a clone of finmlp, run: pip install ".[dask]"')
     from finmlp.training.cluster import cluster
 
     return cluster(work, scheduler)

@@ -10,6 +10,9 @@ import pandas as pd
 import pytest
 
 import finmlp
+from finmlp.errors import MachineError
+from finmlp.features.registry import registered
+from finmlp.runs.folder import writing
 
 MOMENTS = ("folds/final.npz", "folds/0.npz", "predictions.parquet", "metrics.json", "../equity.csv", "../manifest.json")
 # Stopped at each moment, the folder is copied as a kill would leave it. The last stop is a real one.
@@ -72,3 +75,35 @@ def test_finished_folds_are_kept_and_not_fitted_again(small_config, trained, tmp
 
     same_forecasts(run := finmlp.train(small_config(), tmp_path / "run", report=False), trained("return"))
     assert {name: (run.path / "folds" / name).stat().st_mtime_ns for name in kept} == kept
+
+
+@pytest.mark.parametrize("fault", [KeyboardInterrupt, MachineError])
+@pytest.mark.parametrize("begun", [True, False])
+def test_a_stop_keeps_the_finished_folds_and_says_how_to_carry_on(tmp_path, caplog, fault, begun):
+    with pytest.raises(fault), writing(tmp_path / "run", "job", {}) as work:
+        if begun:
+            (work / "0.npz").touch()
+        raise fault
+    assert (work / "0.npz").exists() == (tmp_path / "run").exists() == begun
+    assert (f"--out {tmp_path / 'run'} to carry on" in caplog.text) == begun
+
+
+def test_a_plugin_whose_values_changed_does_not_carry_on_with_the_old_folds(small_config, tmp_path, monkeypatch):
+    outside_the_file = {"lag": 1}
+
+    def stopped(work, folds, store, *rest):
+        (store.parent / "0.npz").touch()
+        raise KeyboardInterrupt
+
+    def lagged(prices):
+        return prices.bars.returns.shift(outside_the_file["lag"])
+
+    monkeypatch.setattr("finmlp.study.fit_folds", stopped)
+    monkeypatch.setattr("finmlp.features.registry._FEATURES", dict(registered()))
+    config = small_config(features=[finmlp.feature(lagged).__name__])
+    for _ in range(2):
+        with pytest.raises(KeyboardInterrupt):
+            finmlp.train(config, tmp_path)
+    outside_the_file["lag"] = 2
+    with pytest.raises(finmlp.RunError, match="other settings or data"):
+        finmlp.train(config, tmp_path)

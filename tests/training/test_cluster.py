@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import finmlp
+from finmlp.errors import MachineError
 from finmlp.predictions import collect
 from finmlp.training.executor import fit_folds
 
@@ -66,6 +67,6 @@ def test_a_diverging_fit_on_a_cluster_is_the_same_error(cluster, small_config, t
 
 def test_an_address_where_nothing_answers_is_named(small_config, tmp_path, monkeypatch):
     monkeypatch.setattr("finmlp.training.cluster.WAIT_SECONDS", 0.2)
-    with socket.socket() as silent, pytest.raises(finmlp.TrainingError, match="no Dask scheduler answers"):
+    with socket.socket() as silent, pytest.raises(MachineError, match="no Dask scheduler answers"):
         silent.bind(("127.0.0.1", 0))
         finmlp.train(small_config(), tmp_path, scheduler=f"127.0.0.1:{silent.getsockname()[1]}")
