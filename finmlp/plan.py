@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from finmlp.config.schema import Config
-from finmlp.data.prices import Prices
+from finmlp.data.prices import Prices, show_date
 from finmlp.errors import DataError, listing
 from finmlp.execution import Execution
 from finmlp.features.table import build_features
@@ -114,7 +114,13 @@ class Plan:
 
     def check(self) -> None:
         """Fail now if the folds cannot be trained, and say which symbols get no forecast at all."""
-        check_search(self.config)
+        if self.timeline.date[self.folds[0].test_rows(self.timeline)[0]] == len(self.prices.dates) - 1:
+            raise DataError(
+                f"{self.source} ends on the first test date, {show_date(self.prices.dates[-1])}, so there is nothing to"
+                " trade. Load a longer history, or test sooner with walk_forward.train or walk_forward.start."
+            )
+        check_search(self.config, self.work.names)
+        self._check_room_to_search()
         self.config.model.directions(self.work.names)
         used = np.zeros(len(self.prices.symbols), bool)
         used[self.prices.rows.codes[1][self.timeline.between(self.folds[0].train_start, len(self.prices.dates))]] = True
@@ -123,6 +129,20 @@ class Plan:
             log.warning(
                 f"No forecasts for {names}: too few bars, a price that never moves, or a feature's missing input."
             )
+
+    def _check_room_to_search(self) -> None:
+        """A candidate is purged twice: from the fifth that scores it, and from the one that stops it."""
+        timeline, search = self.timeline, self.config.search
+        if search is None:
+            return
+        for fold in self.folds:
+            for fitted, _ in timeline.splits(fold.training_rows(timeline))[: search.splits]:
+                if not len(timeline.splits(fitted)[0][0]):
+                    raise DataError(
+                        f"the purge leaves the search no rows to fit in the fold that starts on"
+                        f" {show_date(timeline.dates[fold.start])}. Lengthen walk_forward.train, or lower"
+                        " search.splits or target.horizon."
+                    )
 
     def _usable(self) -> NDArray[np.bool_]:
         """The rows that have a scale, from each symbol's first with every feature. A later hole counts as average."""

@@ -107,3 +107,10 @@ def test_memory_is_flat_over_500_fits(small_config):
 
     before = megabytes_after(50)
     assert megabytes_after(500) - before < 30
+
+
+def test_prices_that_have_all_stopped_moving_by_the_last_date_still_train(trained, small_config, tmp_path):
+    close = trained("return").prices.close.copy()
+    close.iloc[-80:] = close.iloc[-80].to_numpy()
+    run = finmlp.train(small_config(), tmp_path, prices=close, overrides=["training.boosting=true"], report=False)
+    assert run.latest.empty and run.predictions["boosting"].notna().all()

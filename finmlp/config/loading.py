@@ -129,5 +129,7 @@ def _assigned(holder: Any, steps: list[str], value: Any, key: str) -> Any:
         return [_assigned(item, rest, value, key) if i == int(step) else item for i, item in enumerate(holder)]
     if holder is not None and not isinstance(holder, Mapping):
         raise ConfigError(f"--set {key}: {holder!r} has no {step}. Set the whole of it, as {{key: value, ...}}.")
+    if holder is None and f"[{step}]" in key:
+        raise ConfigError(f"--set {key}: the config has no list there. Set the whole of it, as [a, b].")
     holder = holder or {}
     return {**holder, step: _assigned(holder.get(step), rest, value, key)}

@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from finmlp.config.backtest import BacktestConfig
 from finmlp.config.data import DataConfig
@@ -30,7 +30,7 @@ class Config(Section):
     """What is forecast."""
     fill: Fill = "next_close"
     """When a decision trades: `next_close`, `next_open`, or `same_close`, which is optimistic."""
-    delist_after: Count | None = None
+    delist_after: Count | None = Field(None, le=100_000_000)
     """Missed dates in a row after which a symbol counts as delisted. A month's worth by default, and at least 3."""
     model: ModelConfig = ModelConfig()
     """The network."""

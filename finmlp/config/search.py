@@ -1,5 +1,6 @@
 """The `search` section: the settings that each fold chooses for itself."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Annotated, Any, Self
 
@@ -30,8 +31,8 @@ class Range(Section):
 
 
 _Options = Annotated[
-    Annotated[Range, Tag("range")] | Annotated[list[Any], Field(min_length=1), Tag("choices")],
-    Discriminator(lambda value: "range" if isinstance(value, dict | Range) else "choices"),
+    Annotated[Range, Tag("<range>")] | Annotated[list[Any], Field(min_length=1), Tag("<choices>")],
+    Discriminator(lambda value: "<range>" if isinstance(value, dict | Range) else "<choices>"),
 ]
 
 
@@ -41,9 +42,14 @@ class SearchConfig(Section):
     space: dict[str, _Options] = Field(min_length=1)
     """For keys of `model` and `training`, written as for `--set`: a list of choices, or a range."""
     candidates: Count = Field(12, le=10_000)
-    """How many combinations each fold tries."""
+    """The most combinations that each fold tries. If the lists make no more than this, it tries them all."""
     splits: Count = Field(3, le=5)
     """On how many purged fifths of the training window a candidate is scored, the latest first."""
+
+    @field_validator("space", mode="before")
+    @classmethod
+    def _dotted_keys(cls, space: Any) -> Any:
+        return dict(_flattened(space)) if isinstance(space, dict) else space
 
     @field_validator("space")
     @classmethod
@@ -56,16 +62,25 @@ class SearchConfig(Section):
                 raise mistake("either every fold has a spread or none has. Set it under model.", key)
             if setting in _NOT_SEARCHED:
                 raise mistake("this does not change what a network can learn. Set it under training.", key)
-        return {key: _as_numbers(options) for key, options in space.items()}
+        return {key: _typed(options) for key, options in space.items()}
 
 
-def _as_numbers(value: Any) -> Any:
-    """YAML's numbers arrive as text, and a run should record what it chose as numbers."""
+def _flattened(space: dict[Any, Any], under: str = "") -> Iterator[tuple[str, Any]]:
+    """Keys may be nested as in the rest of a config, which is also how `--set` writes them."""
+    for key, value in space.items():
+        if isinstance(value, dict) and any(isinstance(each, dict | list | tuple) for each in value.values()):
+            yield from _flattened(value, f"{under}{key}.")
+        else:
+            yield f"{under}{key}", value
+
+
+def _typed(value: Any) -> Any:
+    """YAML's numbers and booleans arrive as text, and a run should record what it chose as what it is."""
     if isinstance(value, list | tuple):
-        return [_as_numbers(item) for item in value]
+        return [_typed(item) for item in value]
     if isinstance(value, dict):
-        return {key: _as_numbers(item) for key, item in value.items()}
+        return {key: _typed(item) for key, item in value.items()}
     for number in (int, float) if isinstance(value, str) else ():
         with suppress(ValueError):
             return number(value)
-    return value
+    return {"true": True, "false": False}.get(str(value).lower(), value)

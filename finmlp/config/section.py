@@ -66,8 +66,9 @@ def validate(
 
 
 def dotted(key: tuple[str | int, ...]) -> str:
-    """A path through the config as users write it: model.hidden[1].units."""
-    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in key).lstrip(".")
+    """A path through the config as users write it: model.hidden[1].units. A union's <tag> is left out."""
+    parts = (part for part in key if not re.fullmatch("<.*>", str(part)))
+    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in parts).lstrip(".")
 
 
 def _explain(error: ErrorDetails) -> str:
@@ -84,6 +85,12 @@ def _explain(error: ErrorDetails) -> str:
             return f"{value} is not one of the choices. {suggestion(error['input'], choices)}"
         case "model_type" | "dict_type":
             return f"expected `key: value` settings, but got {value}."
+        case "too_short" if error["ctx"]["min_length"] == 1:
+            return "this cannot be empty. Add an item, or leave it out."
+        case "int_parsing" | "float_parsing" if str(error["input"]).lower() == "none":
+            return f"expected a number, but got {value}. YAML's word for no value is null."
+        case "int_parsing" | "float_parsing" if "," in str(error["input"]):
+            return f"expected a number, but got {value}. Write decimals with a point, and a list as [a, b]."
         case "tuple_type" | "list_type":
             return f"expected a list such as [a, b], but got {value}."
     return f"{error['msg'].split(', unable to')[0].replace('Input', 'the value')}, but got {value}."

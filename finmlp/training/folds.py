@@ -13,6 +13,7 @@ from finmlp.data.prices import show_date
 from finmlp.errors import ConfigError, DataError
 
 BLOCKS = 5
+FINAL = "final"
 FEWEST_ROWS = 20
 MOST_FOLDS = 10_000
 DEFAULT_SPANS = {
@@ -55,6 +56,10 @@ class Timeline:
             for first, last in reversed(list(pairwise(edges)))
             if first < last
         ]
+
+    def can_train(self, rows: Rows) -> bool:
+        """Whether enough of `rows` are left to fit on, whichever fifth is held out."""
+        return len(rows) >= FEWEST_ROWS and all(len(fitted) >= FEWEST_ROWS / 2 for fitted, _ in self.splits(rows))
 
 
 @dataclass(frozen=True)
@@ -113,14 +118,14 @@ def plan_folds(timeline: Timeline, config: WalkForwardConfig, source: str) -> li
     if not windows:
         raise DataError(f"no price in {source} moves after {show_date(dates[first])}, so there is nothing to forecast.")
     folds = [fold(str(number), *window) for number, window in enumerate(windows)]
-    folds.append(fold("final", len(dates) - 1, len(dates)))
+    folds.append(fold(FINAL, len(dates) - 1, len(dates)))
 
-    smallest = min(folds, key=lambda each: len(each.training_rows(timeline)))
-    if not _can_train(timeline, smallest):
-        raise DataError(
-            f"{source} leaves too few rows to train the fold that starts on {show_date(dates[smallest.start])}, after"
-            f" {warm_up:,} bars of warm-up and the purge of target.horizon. {_spans_that_fit(timeline, warm_up)}"
-        )
+    for each in folds:
+        if not timeline.can_train(each.training_rows(timeline)):
+            raise DataError(
+                f"{source} leaves too few rows to train the fold that starts on {show_date(dates[each.start])}, after"
+                f" {warm_up:,} bars of warm-up and the purge. {_spans_that_fit(timeline, warm_up)}"
+            )
     return folds
 
 
@@ -136,15 +141,15 @@ def _edges(dates: pd.DatetimeIndex, first: int, origin: pd.Timestamp, test: Span
     return [*edges, len(dates)]
 
 
-def _can_train(timeline: Timeline, fold: Fold) -> bool:
-    rows = fold.training_rows(timeline)
-    return len(rows) >= FEWEST_ROWS and all(len(fitted) >= FEWEST_ROWS / 2 for fitted, _ in timeline.splits(rows))
-
-
 def _spans_that_fit(timeline: Timeline, warm_up: int) -> str:
     left = len(timeline.dates) - warm_up
     train, test = int(0.6 * left), max(int(0.1 * left), 1)
-    if _can_train(timeline, Fold("", 0, warm_up + train, len(timeline.dates))):
+    end = len(timeline.dates)
+    starts = [*range(warm_up + train, end, test), end - 1]
+    if all(timeline.can_train(Fold("", 0, start, end).training_rows(timeline)) for start in starts):
         spans = f"--set walk_forward.train={train} --set walk_forward.test={test}"
         return f"Load a longer history, or use spans that fit, in bars, with no walk_forward.start: {spans}"
-    return "No walk_forward.train fits: load a longer history, or shorten target.horizon or the features' windows."
+    return (
+        "No walk_forward.train fits: load a longer history, or shorten target.horizon, the features' windows, or any"
+        " walk_forward.embargo or delist_after."
+    )

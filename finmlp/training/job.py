@@ -12,12 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from finmlp.config.schema import Config
-from finmlp.errors import ConfigError, TrainingError
+from finmlp.errors import ConfigError, MachineError, TrainingError
 from finmlp.models.heads import HEADS
 from finmlp.targets.base import Labels, Outputs, as_columns
 from finmlp.training.baselines import LEARNERS, Problem
 from finmlp.training.boosting import BOOSTED
-from finmlp.training.folds import Fold, Rows, Split, Timeline
+from finmlp.training.folds import FINAL, Fold, Rows, Split, Timeline
 from finmlp.training.results import FoldResult
 from finmlp.training.scaling import Scaling
 from finmlp.training.search import Choices, choose, with_choices
@@ -94,9 +94,12 @@ class Worker:
         try:
             config = with_choices(work.config, choices)
             fit = _ensemble_fit(work, config, fitted, work.timeline.splits(fitted), [*work.seed(fold), split])
-            return fit.join([fit.member(0, self.stop)]).loss(_examples(work), held_out)
+            loss = fit.join([fit.member(0, self.stop)]).loss(_examples(work), held_out)
+        except MachineError:
+            raise
         except (ConfigError, TrainingError):
             return math.inf
+        return math.inf if math.isnan(loss) else loss
 
     def result(
         self, fold: Fold, chosen: Choices, members: Sequence["FittedMember"], baselines: dict[str, Outputs]
@@ -114,7 +117,10 @@ class Worker:
 
 
 def fit_fold(work: Work, pool: Pool, fold: Fold) -> FoldResult:
-    """Choose the settings, fit the ensemble and the baselines on the fold's past, and forecast its test rows."""
+    """Choose the settings, fit the ensemble and the baselines on the fold's past, and forecast its test rows.
+
+    The final fold is never scored, so it has no baselines.
+    """
     config = work.config
 
     def losses(candidates: list[Choices]) -> list[float]:
@@ -124,7 +130,7 @@ def fit_fold(work: Work, pool: Pool, fold: Fold) -> FoldResult:
 
     chosen = choose(config, work.seed(fold), losses) if config.search else {}
     members = [pool.submit(Worker.member, fold, chosen, number) for number in range(config.training.ensemble)]
-    baselines = pool.submit(Worker.baselines, fold).result() if work.baselines else {}
+    baselines = pool.submit(Worker.baselines, fold).result() if work.baselines and fold.name != FINAL else {}
     result: FoldResult = pool.submit(
         Worker.result, fold, chosen, [each.result() for each in members], baselines
     ).result()

@@ -104,3 +104,19 @@ def test_every_example_loads_back_from_its_full_dump(load, path):
 def test_a_value_to_set_needs_no_quotes(load):
     data = load("fill: next_open", "data.decimal=,", "data.date_format=%d/%m/%Y", "data.path=*.csv").data
     assert (data.decimal, data.date_format, data.path[0].name) == (",", "%d/%m/%Y", "*.csv")
+
+
+@pytest.mark.parametrize(
+    ("override", "said"),
+    [
+        ("training.patience=None", "no value is null"),
+        ("model.hidden=32,16", "a list as [a, b]"),
+        ("features=[]", "cannot be empty"),
+        ("features[0].momentum.windows=5", "no list there"),
+        ("delist_after=99999999999999999999", "less than or equal"),
+    ],
+)
+def test_a_common_slip_is_told_its_fix(load, override, said):
+    with pytest.raises(finmlp.ConfigError) as error:
+        load("fill: next_open", override)
+    assert said in str(error.value)

@@ -69,3 +69,17 @@ def test_too_little_history_suggests_spans_that_do_fit(prices):
     with pytest.raises(finmlp.DataError, match=r"has 501 bars, but the first fold needs .* 5y of training") as error:
         prepare({}, short)
     assert len(prepare({}, short, re.findall(r"--set (\S+)", str(error.value))).folds) > 2
+
+
+def test_a_later_fold_that_the_purge_empties_is_found_before_training(prices):
+    close = prices.close.copy()
+    close.iloc[300:, 0] = np.nan
+    with pytest.raises(
+        finmlp.DataError, match=f"too few rows to train the fold that starts on {prices.dates[1_050].date()}"
+    ):
+        prepare({"delist_after": 750, "walk_forward": {"start": str(prices.dates[1_000]), "test": 50}}, close)
+
+
+def test_data_that_ends_on_the_first_test_date_has_nothing_to_trade(prices):
+    with pytest.raises(finmlp.DataError, match="nothing to trade"):
+        plan_of(prices, start=str(prices.dates[-1]))
