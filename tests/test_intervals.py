@@ -1,6 +1,5 @@
 import json
 import logging
-import shutil
 
 import numpy as np
 import pandas as pd
@@ -9,7 +8,6 @@ import pytest
 import finmlp
 from finmlp.intervals import interval_scores, intervals, with_intervals
 from finmlp.plan import Plan
-from scripts import interval_coverage
 
 NORMAL_95 = 1.6449
 
@@ -136,14 +134,3 @@ def test_a_history_too_short_for_intervals_is_said_to_be(small_config, tmp_path,
 def test_an_interval_that_cannot_be_is_a_config_error(target, small_config):
     with pytest.raises(finmlp.ConfigError, match="interval"):
         finmlp.load_config(small_config(target=target))
-
-
-def test_the_coverage_script_prints_a_line_for_each_file(whole, tmp_path, capsys, monkeypatch):
-    for kind in interval_coverage.HORIZONS:
-        shutil.copytree(whole.path, tmp_path / f"done-{kind}")
-    monkeypatch.setattr(interval_coverage, "YEARS", (2003, 2020))
-    interval_coverage.main(["done.csv", str(tmp_path / "absent.csv"), "--out", str(tmp_path)])
-    *_, done, absent = (line.strip("| ").split(" | ") for line in capsys.readouterr().out.splitlines())
-    held = whole.predictions.dropna().set_index("date").eval("lower <= actual <= upper")
-    assert done[:4] == ["done", f"{held.mean():.1%}", f"{held['2003'].mean():.1%}", "-"]
-    assert absent[1].startswith("refused")

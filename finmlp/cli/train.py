@@ -1,10 +1,9 @@
 """`finmlp train`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from finmlp.cli import terminal
 from finmlp.cli.options import ConfigFile, NoReport, Out, Overrides, Overwrite, Plugins, load_plugins
 
 
@@ -29,16 +28,4 @@ def train(
         run = study.train(
             config, out, overrides=overrides or (), overwrite=overwrite, report=not no_report, scheduler=scheduler
         )
-        _print_choices(run.metrics["folds"])
         summary.print_run(run)
-
-
-def _print_choices(folds: list[dict[str, Any]]) -> None:
-    rows = [
-        (fold["fold"], key, format(value, ".3g") if isinstance(value, float) else value)
-        for fold in folds
-        for key, value in fold.get("chosen", {}).items()
-    ]
-    if rows:
-        terminal.print_table(["fold", "searched", "chosen"], rows, text_columns=3)
-        terminal.out.print()
