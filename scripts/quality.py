@@ -42,7 +42,7 @@ OTHERS = {
     "3 futures": "futures_3_2000_2026.parquet",
     "WTI spot": "eia_wti_daily.csv",
 }
-NEGATIVE_OIL = {"3 futures": "2020-04-20", "WTI spot": "2020-04-20"}
+NEGATIVE_OIL = {"3 futures": ["2020-04-20", "2020-04-21"], "WTI spot": ["2020-04-20"]}
 TUNED_ON = ("interaction", "linear", "Dow 30", "S&P 500 index")
 """The defaults were chosen on these, on the sample stocks, and on other seeds. The rest was set aside."""
 
