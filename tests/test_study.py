@@ -11,6 +11,7 @@ import finmlp
 from finmlp.predictions import collect, score
 from finmlp.study import prepare
 from finmlp.training.executor import fit_folds
+from finmlp.training.job import Worker
 
 CONFIGS = Path(__file__).resolve().parents[1] / "configs"
 
@@ -114,3 +115,10 @@ def test_prices_that_have_all_stopped_moving_by_the_last_date_still_train(traine
     close.iloc[-80:] = close.iloc[-80].to_numpy()
     run = finmlp.train(small_config(), tmp_path, prices=close, overrides=["training.boosting=true"], report=False)
     assert run.latest.empty and run.predictions["boosting"].notna().all()
+
+
+def test_har_is_not_made_easy_to_beat_by_a_price_that_sleeps_and_wakes():
+    close = finmlp.synthetic_market(symbols=3, bars=2_000).prices.close.copy()
+    close.iloc[1_800:1_825, 0] = close.iloc[1_800, 0]
+    plan = prepare({"target": {"kind": "volatility", "horizon": 21}}, close)
+    assert min(Worker(plan.work).baselines(fold)["har"].min() for fold in plan.folds[:-1]) > 0.25

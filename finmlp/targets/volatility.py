@@ -36,7 +36,8 @@ class Volatility(Target):
         actual = np.maximum(np.sqrt(trades.mean_squared_return()), bars.volatility_floor)
         squared = bars.returns**2
         past = [prices.at_rows(bars.by_date(squared.rolling(window, min_periods=1).mean())) for window in HAR_WINDOWS]
-        history = np.log(np.maximum(np.stack(past, axis=1), bars.volatility_floor**2)) / 2
+        # Without this floor, a few days of a stale price make HAR forecast no volatility at all, and easy to beat.
+        history = np.log(np.maximum(np.sqrt(np.stack(past, axis=1)), trades.volatility[:, None] / MOST_RATIO))
         trained_on = as_columns(np.minimum(actual / trades.volatility, MOST_RATIO))
         return Labels(actual, trades.volatility, trades.end, trained_on, history=history)
 
