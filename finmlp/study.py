@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -79,6 +80,7 @@ def train(
             write_table(work / PREDICTIONS, predictions)
             write_table(work / LATEST, latest)
             _save_model(plan, final, work / MODEL)
+        plan = replace(plan)  # without the feature table and labels, which a large panel needs the room of
         conclude(Run.holding(work, manifest, plan, predictions=predictions, latest=latest), scores, report)
     return load_run(folder)
 

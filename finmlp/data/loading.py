@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import pandas as pd
+import pyarrow as pa
 
 from finmlp.config.data import DataConfig
 from finmlp.config.section import validate
@@ -61,6 +62,7 @@ def load_data(config: DataConfig, fill: Fill = "next_close", prices: PriceSource
 def load(config: DataConfig, fill: Fill = "next_close", source: PriceSource | None = None) -> Loaded:
     """`load_data`, with an account of the reading."""
     loaded = _from_config(config, fill) if source is None else _from_source(source, config)
+    pa.default_memory_pool().release_unused()  # Arrow would keep twice the size of the prices for its next read.
     prices = positive(select(loaded.prices, config, replaced=source is not None and config.has_source), loaded.name)
     # Joined first, so that a longer bar holds what was known at its last close and not at its stamp.
     outside = _saved_outside(prices, config.joined) if config.joined else {}

@@ -63,7 +63,10 @@ def _lasts(first: pd.DatetimeIndex, length: pd.Timedelta, last_weekday: int) -> 
     """How far past their stamps a symbol's bars run, where that can carry them into the next period of `length`."""
     if length < DAY and len(first) > 1 and (step := (first[1:] - first[:-1]).min()) <= length:
         return step - _INSTANT
-    if bar_size(bar_length(first)) == "weekly" and (weekday := first.day_of_week.value_counts().index[0]) in (6, 0):
+    if bar_size(bar_length(first)) == "weekly" and (weekday := int(first.day_of_week.value_counts().index[0])) in (
+        6,
+        0,
+    ):
         return ((last_weekday - weekday - 1) % 7 + 1) * DAY
     return pd.Timedelta(0)
 

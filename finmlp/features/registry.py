@@ -145,7 +145,9 @@ def _digest(function: Formula) -> str:
     """The hash of the file or notebook cell that defines `function`, or of its bytecode where no source is kept."""
     code = inspect.unwrap(function).__code__
     file = Path(code.co_filename)
-    source = file.read_bytes() if file.is_file() else "".join(linecache.getlines(code.co_filename)).encode()
+    # Every `exec` shares the name <string>, under which Python 3.13 keeps the source of `python -c`.
+    cell = [] if code.co_filename == "<string>" else linecache.getlines(code.co_filename)
+    source = file.read_bytes() if file.is_file() else "".join(cell).encode()
     # Later versions of marshal write bytes that vary with reference counts.
     return hashlib.sha256(source or marshal.dumps(code, 2)).hexdigest()
 

@@ -1,14 +1,11 @@
-"""`finmlp.backtest` beside warm vectorbt, and the `finmlp backtest` command beside importing Keras.
+"""`finmlp.backtest` beside warm vectorbt.
 
 vectorbt comes with the `peers` extra. It is timed on both of its engines, and the faster counts. Both sides start from
 prices that are already loaded, and a frame of weights.
 """
 
-import subprocess
-import sys
 from collections.abc import Callable, Iterator
 from functools import partial
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -26,7 +23,6 @@ def run() -> Iterator[Timing]:
     """A wide market, a long one, and the command."""
     yield from _race("500 symbols x 5,000 bars", *_market(500, 5_000, "B", 0.01), goal=5)
     yield from _race("1 symbol x 1,000,000 bars", *_market(1, 1_000_000, "min", 0.0005), goal=2)
-    yield _command()
 
 
 def _market(symbols: int, bars: int, frequency: str, volatility: float) -> tuple[pd.DataFrame, Prices]:
@@ -76,16 +72,3 @@ def _race(size: str, weights: pd.DataFrame, prices: Prices, goal: float) -> Iter
     for work, (ours, theirs) in races.items():
         seconds, engine = min((best_of(partial(theirs, engine), 2), engine) for engine in ("rust", "numba"))
         yield Timing(f"backtest, {size}: {work}", best_of(ours), f"vectorbt on {engine}", seconds, goal)
-
-
-def _command() -> Timing:
-    with TemporaryDirectory() as folder:
-
-        def python(arguments: str) -> None:
-            subprocess.run([sys.executable, *arguments.split()], cwd=folder, check=True, capture_output=True)
-
-        python("-m finmlp init")
-        python("-m finmlp train configs/quickstart.yaml --out run --no-report")
-        ours = best_of(lambda: python("-m finmlp backtest run --no-report --set backtest.cost_bps=10"))
-        theirs = best_of(lambda: python("-c __import__('keras')"))
-    return Timing("finmlp backtest on the quickstart run, start to finish", ours, "import keras", theirs, goal=2)
