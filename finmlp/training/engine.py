@@ -94,8 +94,9 @@ class Engine:
         parts = [np.zeros((len(networks), 0, width), np.float32)]
         for batches in self._stage_features(features, scaling, self._in_batches(rows)):
             count = len(batches)
-            each = [self._pass(count, weights)[0].numpy()[:count].reshape(-1, width) for weights in networks]
-            parts.append(np.stack(each))
+            # Copies, since a view would keep the whole of each network's buffer.
+            each = [self._pass(count, weights)[0].numpy()[:count].copy() for weights in networks]
+            parts.append(np.reshape(each, (len(networks), -1, width)))
         return np.concatenate(parts, axis=1)[:, : len(rows)]
 
     def loss(self, weights: Floats, table: Table, rows: Rows) -> float:
