@@ -93,7 +93,9 @@ def _format_of(path: Path, asked: str | None) -> str:
     if found not in allowed:
         raise ConfigError(f"--out: {path} must be a file that ends in {' or '.join(f'.{each}' for each in allowed)}.")
     if missing := [package for package in FORMATS[found] if not find_spec(package)]:
-        raise ConfigError(f"{found} export needs {listing(missing)}. Install the extra: pip install 'finmlp[{found}]'")
+        raise ConfigError(
+            f"{found} export needs {listing(missing)}. In a clone of finmlp, run: pip install '.[{found}]'"
+        )
     return found
 
 

@@ -120,7 +120,7 @@ def test_a_mistake_is_named_and_writes_nothing(arguments, message, trained, cli,
 
 def test_a_missing_extra_is_named(trained, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "tf2onnx", None)
-    with pytest.raises(finmlp.ConfigError, match=r"tf2onnx.*finmlp\[onnx\]"):
+    with pytest.raises(finmlp.ConfigError, match=r"tf2onnx.*\.\[onnx\]"):
         finmlp.export(trained("return"), tmp_path / "model.onnx")
 
 
