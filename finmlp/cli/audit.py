@@ -23,7 +23,7 @@ ADVICE = (
 
 def audit(config: ConfigFile, overrides: Overrides = None, plugins: Plugins = None) -> None:
     """Look for look-ahead: change the future, run the study again, and name what moved. Exits with 1 on a leak."""
-    from finmlp.cli.verdict import print_sentences
+    from finmlp.cli.terminal import print_sentences
     from finmlp.evaluation import auditing
 
     load_plugins(plugins)

@@ -15,8 +15,8 @@ def compare(
     no_report: Annotated[bool, typer.Option("--no-report", help="Do not write the page.")] = False,
 ) -> None:
     """Set runs side by side, and judge each again as one of so many tries."""
-    from finmlp.cli.terminal import out, print_table
-    from finmlp.cli.verdict import print_conclusion, print_sentences
+    from finmlp.cli.terminal import out, print_sentences, print_table
+    from finmlp.cli.verdict import print_conclusion
     from finmlp.evaluation import comparison
     from finmlp.evaluation.differences import in_lines
     from finmlp.report.numbers import number

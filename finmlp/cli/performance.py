@@ -1,14 +1,11 @@
 """A backtest's statistics in the terminal."""
 
 from collections.abc import Mapping, Sequence
-from textwrap import fill
 from typing import Any
 
-from finmlp.cli.terminal import out, print_table
+from finmlp.cli.terminal import out, print_sentences, print_table
 from finmlp.report.numbers import PERFORMANCE_LABELS, number
 from finmlp.trading.notes import counted
-
-WIDTH = 80
 
 
 def print_performance(metrics: Mapping[str, Any], notes: Sequence[str]) -> None:
@@ -27,8 +24,7 @@ def print_performance(metrics: Mapping[str, Any], notes: Sequence[str]) -> None:
         f"exposure {metrics['exposure']:.0%}; break-even cost {number(metrics['break_even_bps'], ',.1f')} bp."
     )
     out.print()
-    for sentence in (activity, *notes):
-        out.print(fill(sentence, WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False))
+    print_sentences((activity, *notes))
 
 
 def _cell(column: Mapping[str, Any], key: str, style: str) -> str:

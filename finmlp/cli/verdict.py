@@ -1,20 +1,10 @@
 """A run's verdict in the terminal."""
 
 from collections.abc import Iterable
-from textwrap import TextWrapper
 
-from finmlp.cli.terminal import out
+from finmlp.cli.terminal import out, print_sentences
 from finmlp.evaluation.tries import in_tries, tries_beside
 from finmlp.runs.run import Run
-
-WIDTH = 80
-
-
-def print_sentences(sentences: Iterable[str], indent: str = "", style: str = "") -> None:
-    """Print each sentence on lines of its own, which never break a symbol or a date."""
-    wrapper = TextWrapper(WIDTH, indent, f"{indent}  ", break_long_words=False, break_on_hyphens=False)
-    for sentence in sentences:
-        out.print(wrapper.fill(sentence), style=style)
 
 
 def print_verdict(run: Run) -> None:

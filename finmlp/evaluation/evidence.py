@@ -48,7 +48,7 @@ def _timing(run: Run, left_out: pd.DataFrame | None) -> Evidence:
         timing_returns(result),
     )
     overlap = shared_dates(prices.close.iloc[-len(positions) :][positions.columns].notna().to_numpy())
-    risk_free = result.simulation.per_bar(result.simulation.rules.risk_free)
+    _, risk_free = result.year_and_rate
     net = performance(result.returns.to_numpy(), prices.periods_per_year, risk_free)
     figures = {
         "skill_t": t_statistic(skill.to_numpy(), overlap),

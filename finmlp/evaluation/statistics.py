@@ -36,8 +36,9 @@ def describe(run: Run) -> dict[str, Any]:
 
     What is undefined is None. It loads statsmodels and arch, and so is computed only for a report or on demand.
     """
-    simulation, year = run.backtest.simulation, run.prices.periods_per_year
-    excess = run.backtest.returns.to_numpy() - simulation.per_bar(simulation.rules.risk_free)
+    year = run.prices.periods_per_year
+    _, risk_free = run.backtest.year_and_rate
+    excess = run.backtest.returns.to_numpy() - risk_free
     track, (low, high) = Track.of(excess), sharpe_interval(excess)
     found: dict[str, Any] = {
         "sharpe_low": low * sqrt(year),

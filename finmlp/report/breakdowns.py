@@ -30,7 +30,7 @@ def rolling_window(result: BacktestResult) -> int:
 
 def rolling_sharpe(result: BacktestResult, window: int) -> pd.Series:
     """The Sharpe ratio of the last `window` bars; NaN where the account stood still."""
-    periods_per_year, risk_free = _year_and_rate(result)
+    periods_per_year, risk_free = result.year_and_rate
     bars = (result.returns - risk_free).rolling(window)
     moved = bars.max() - bars.min() > NO_SPREAD
     return bars.mean() / bars.std().where(moved) * np.sqrt(periods_per_year)
@@ -109,9 +109,4 @@ def _by_group(result: BacktestResult, group: np.ndarray, names: list[str]) -> pd
 
 
 def _performance(result: BacktestResult, bars: pd.Index | slice = slice(None)) -> dict[str, float]:
-    return performance(result.returns.to_numpy()[bars], *_year_and_rate(result))
-
-
-def _year_and_rate(result: BacktestResult) -> tuple[float, float]:
-    simulation = result.simulation
-    return simulation.prices.periods_per_year, simulation.per_bar(simulation.rules.risk_free)
+    return performance(result.returns.to_numpy()[bars], *result.year_and_rate)

@@ -213,16 +213,17 @@ class BacktestResult:
         return self._tables if "_tables" in vars(self) else self.simulation.run()
 
     @property
-    def _year_and_rate(self) -> tuple[float, float]:
+    def year_and_rate(self) -> tuple[float, float]:
+        """The bars in a year, and the risk-free return of one bar."""
         return self.simulation.prices.periods_per_year, self.simulation.per_bar(self.simulation.rules.risk_free)
 
     def _performance(self) -> dict[str, float]:
-        return performance(self.returns.to_numpy(), *self._year_and_rate)
+        return performance(self.returns.to_numpy(), *self.year_and_rate)
 
     def _trading(self, benchmark: "BacktestResult") -> dict[str, float]:
         profit, exposure = self.trades["net_profit"].to_numpy(), self.exposure.to_numpy()
         return {
-            **relative(self.returns.to_numpy(), benchmark.returns.to_numpy(), *self._year_and_rate),
+            **relative(self.returns.to_numpy(), benchmark.returns.to_numpy(), *self.year_and_rate),
             "turnover": float(self.turnover.to_numpy().mean() * self.simulation.prices.periods_per_year),
             "exposure": float(exposure[:-1].mean()),
             "net_exposure": float(self._tables.weights[:-1].sum() / (len(exposure) - 1)),
